@@ -1,0 +1,167 @@
+//! A counter as an operator sees it. Pure.
+
+use std::time::SystemTime;
+
+use crate::counter::Snapshot;
+use crate::definition::Kind;
+use crate::refill::Room;
+use crate::{Durability, IntegerType, Layout, Recovery, Result};
+
+/// A counter as it is stored, from [`describe`](super::describe).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Description {
+    /// The counter's name.
+    pub name: String,
+    /// Its kind, with the settings of that kind.
+    pub settings: Settings,
+    /// The durability of the store that it was created through.
+    pub durability: Durability,
+    /// Whether it can grant.
+    pub state: State,
+    /// The last value reserved; a handle may still hold it. `None` before the first, and for a
+    /// Snowflake.
+    pub position: Option<i64>,
+    /// How many more values can be reserved. For a Snowflake: how many one worker can issue.
+    pub headroom: u64,
+}
+
+/// The stored settings of each kind of counter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Settings {
+    /// A [`HiLo`](crate::HiLo).
+    #[non_exhaustive]
+    HiLo {
+        /// The lowest ID.
+        start: i64,
+        /// The highest ID.
+        max: i64,
+        /// How many IDs one hi value stands for.
+        increment_size: u64,
+        /// `Clock` or `Manual`.
+        recovery: Recovery,
+    },
+    /// A [`Sequence`](crate::Sequence).
+    #[non_exhaustive]
+    Sequence {
+        /// The type that its values fit.
+        integer_type: IntegerType,
+        /// Where a bare restart goes.
+        start: i64,
+        /// The step between values.
+        increment: i64,
+        /// The lowest value.
+        min: i64,
+        /// The highest value.
+        max: i64,
+        /// Whether it wraps.
+        cycle: bool,
+    },
+    /// A [`Snowflake`](crate::Snowflake).
+    #[non_exhaustive]
+    Snowflake {
+        /// The layout of its IDs.
+        layout: Layout,
+        /// The worker numbers that are leased now.
+        leases: Vec<Lease>,
+    },
+}
+
+/// A leased worker number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Lease {
+    /// The datacenter number.
+    pub datacenter: u32,
+    /// The worker number.
+    pub worker: u32,
+    /// When it is free again, unless it is renewed.
+    pub ends_at: SystemTime,
+}
+
+/// Whether a counter can grant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// It can.
+    Ready,
+    /// It can, but less than a tenth of its span is left.
+    NearingEnd,
+    /// It has no values left.
+    Exhausted,
+    /// The store may have lost data, and the counter gets over that by itself when it is used.
+    Recovering,
+    /// The store may have lost data, and the counter waits for [`recover`](super::recover).
+    InDoubt,
+}
+
+impl Description {
+    pub(super) fn new(
+        name: &str,
+        snapshot: &Snapshot,
+        leases: Vec<Lease>,
+        now_us: i64,
+    ) -> Result<Self> {
+        let (definition, mark) = (&snapshot.definition, snapshot.mark);
+        let (settings, position, room, blocked) = match definition.kind {
+            Kind::HiLo(formula) => {
+                let settings = Settings::HiLo {
+                    start: formula.start,
+                    max: formula.max,
+                    increment_size: formula.increment_size,
+                    recovery: Recovery::of(&formula),
+                };
+                (settings, formula.last_id(mark), formula.room(mark), false)
+            }
+            Kind::Sequence(spec) => {
+                let altered = spec
+                    .pending
+                    .map(|shape| (spec.series.reshaped(mark, shape), 0));
+                let (series, mark) = altered.unwrap_or((spec.series, mark));
+                let settings = Settings::Sequence {
+                    integer_type: spec.integer_type,
+                    start: spec.start,
+                    increment: series.shape.increment,
+                    min: series.shape.min,
+                    max: series.shape.max,
+                    cycle: series.shape.cycle,
+                };
+                (settings, series.last(mark), series.room(mark), false)
+            }
+            Kind::Snowflake(layout) => {
+                let now = layout.tick_at(now_us);
+                let room = Room {
+                    left: layout.ids_between(now, i64::MAX),
+                    span: layout.ids_between(0, i64::MAX),
+                };
+                (
+                    Settings::Snowflake { layout, leases },
+                    None,
+                    room,
+                    mark > now,
+                )
+            }
+            Kind::Slot => return Err(definition.kind.is_not("counter")),
+        };
+        let state = match snapshot.in_doubt() || blocked {
+            true if definition.recovers_alone() => State::Recovering,
+            true => State::InDoubt,
+            false if room.left == 0 => State::Exhausted,
+            false if room.is_low() => State::NearingEnd,
+            false => State::Ready,
+        };
+        Ok(Self {
+            name: name.into(),
+            settings,
+            durability: if definition.guarded {
+                Durability::Guarded
+            } else {
+                Durability::Trusted
+            },
+            state,
+            position,
+            headroom: room.left,
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! The settings that every generator's config has, and the rule for names.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::clock::Time;
+use crate::retry::DEFAULT_TIMEOUT;
+use crate::{Error, Result};
+
+const MAX_NAME_BYTES: usize = 255;
+
+/// As good as for ever, and safe to add to an instant.
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Common {
+    pub name: String,
+    pub create_if_missing: bool,
+    pub timeout: Duration,
+    pub time: Time,
+}
+
+impl Common {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            create_if_missing: false,
+            timeout: DEFAULT_TIMEOUT,
+            time: Time::default(),
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let name = &self.name;
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
+            return Err(Error::invalid(format!(
+                "a counter's name must be 1 to {MAX_NAME_BYTES} bytes long, not {}",
+                name.len()
+            )));
+        }
+        if name.contains(char::is_control) {
+            return Err(Error::invalid("a name must not hold control characters").about(name));
+        }
+        if self.timeout.is_zero() {
+            return Err(Error::invalid("timeout must be above zero").about(name));
+        }
+        Ok(())
+    }
+}
+
+/// Gives a config, which has a `common` field and a `new`, its shared setters and conversions.
+macro_rules! common_settings {
+    ($config:ident) => {
+        impl $config {
+            /// How long a call waits for the store before it fails. The default is 5 s.
+            #[must_use]
+            pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
+                self.common.timeout = timeout.min($crate::common::MAX_WAIT);
+                self
+            }
+
+            /// Takes the time from `clock` in place of the system's.
+            #[must_use]
+            pub fn clock(mut self, clock: impl $crate::Clock) -> Self {
+                self.common.time = $crate::clock::Time::new(clock);
+                self
+            }
+        }
+
+        impl From<&str> for $config {
+            fn from(name: &str) -> Self {
+                Self::new(name)
+            }
+        }
+
+        impl From<&String> for $config {
+            fn from(name: &String) -> Self {
+                Self::new(name)
+            }
+        }
+
+        impl From<String> for $config {
+            fn from(name: String) -> Self {
+                Self::new(name)
+            }
+        }
+    };
+}
+pub(crate) use common_settings;
+
+/// Ignores poison: only a user's clock or log subscriber can panic under one of our locks.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

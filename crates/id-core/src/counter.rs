@@ -1,0 +1,256 @@
+//! One record of a store, with typed definitions and checked replies. Every generator does its I/O
+//! through here.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::clock::{Time, unix_us};
+use crate::common::{Common, lock};
+use crate::definition::{Definition, damaged};
+use crate::store::{
+    Durability, GROUP_SEPARATOR, Get, HiSource, Record, Reply, Reserve, Reserved, Revision, Swap,
+};
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone)]
+pub(crate) struct Counter {
+    name: String,
+    link: Arc<Link>,
+}
+
+/// What the records of one handle share.
+struct Link {
+    store: Box<dyn HiSource>,
+    time: Time,
+    timeout: Duration,
+    /// Whether requests ask for a witness, which costs time and, on Redis, a privilege.
+    witnessed: AtomicBool,
+    /// The store's clock minus our monotonic one.
+    store_offset_us: Mutex<Option<i64>>,
+}
+
+/// A record as it was read.
+#[derive(Clone, Debug)]
+pub(crate) struct Snapshot {
+    pub definition: Definition,
+    pub revision: Revision,
+    pub mark: i64,
+    pub seen: Seen,
+}
+
+/// A reply's witness. Empty if none was asked for, which is never so for a definition that
+/// [needs one](Definition::needs_witness).
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Seen {
+    pub incarnation: Option<String>,
+    pub time_us: i64,
+}
+
+/// The span `(from, to]`, and the mark that was found.
+#[derive(Debug)]
+pub(crate) struct Grant {
+    pub found: i64,
+    pub from: i64,
+    pub to: i64,
+    pub seen: Seen,
+}
+
+/// What a replacement does with the mark.
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    Keep,
+    Set(i64),
+    /// Only if the mark is still the snapshot's.
+    SetIfUnchanged(i64),
+}
+
+impl Counter {
+    pub fn new(store: impl HiSource + 'static, common: &Common) -> Result<Self> {
+        common.check()?;
+        let link = Link {
+            witnessed: AtomicBool::new(store.durability() == Durability::Guarded),
+            store: Box::new(store),
+            time: common.time.clone(),
+            timeout: common.timeout,
+            store_offset_us: Mutex::new(None),
+        };
+        Ok(Self {
+            name: common.name.clone(),
+            link: Arc::new(link),
+        })
+    }
+
+    /// Another record in this one's group.
+    pub fn member(&self, member: impl std::fmt::Display) -> Self {
+        Self {
+            name: format!("{}{GROUP_SEPARATOR}{member}", self.name),
+            link: Arc::clone(&self.link),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn store(&self) -> &dyn HiSource {
+        &*self.link.store
+    }
+
+    pub fn store_is_guarded(&self) -> bool {
+        self.store().durability() == Durability::Guarded
+    }
+
+    pub fn time(&self) -> &Time {
+        &self.link.time
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.link.timeout
+    }
+
+    pub fn ask_for_witnesses(&self) {
+        self.link.witnessed.store(true, Relaxed);
+    }
+
+    /// The store's last reported time, plus the monotonic time since. Needs a witnessed reply first.
+    pub fn store_now_us(&self) -> i64 {
+        let offset_us = *lock(&self.link.store_offset_us);
+        offset_us.map_or(0, |offset_us| offset_us + self.time().monotonic_us())
+    }
+
+    pub async fn read(&self) -> Result<Option<Snapshot>> {
+        // Twice at most: the second time with a witness.
+        loop {
+            let get = |witness| self.store().get(Get::new(&self.name).witness(witness));
+            let (Some(record), seen) = self.call(get).await? else {
+                return Ok(None);
+            };
+            let definition = Definition::decode(&record.definition)?;
+            if record.mark < 0 {
+                return Err(damaged(format!("its mark is {}", record.mark)));
+            }
+            if definition.needs_witness() && seen.incarnation.is_none() {
+                self.ask_for_witnesses();
+                continue;
+            }
+            return Ok(Some(Snapshot {
+                definition,
+                revision: record.revision,
+                mark: record.mark,
+                seen,
+            }));
+        }
+    }
+
+    /// The new record's revision, or `None` if the name is taken.
+    pub async fn create(&self, definition: &Definition, mark: i64) -> Result<Option<Revision>> {
+        let record = Record::new(mark, definition.encode(), new_revision()?);
+        self.swap(Swap::create(&self.name, record)).await
+    }
+
+    /// The new revision, or `None` if the record is no longer as `snapshot` has it.
+    pub async fn replace(
+        &self,
+        snapshot: &Snapshot,
+        definition: &Definition,
+        mark: Mark,
+    ) -> Result<Option<Revision>> {
+        let (text, revision) = (definition.encode(), new_revision()?);
+        let to = |mark| {
+            Swap::replace(
+                &self.name,
+                snapshot.revision,
+                Record::new(mark, text, revision),
+            )
+        };
+        let swap = match mark {
+            Mark::Keep => to(snapshot.mark).keep_mark(),
+            Mark::Set(mark) => to(mark),
+            Mark::SetIfUnchanged(mark) => to(mark).if_mark(snapshot.mark),
+        };
+        self.swap(swap).await
+    }
+
+    async fn swap(&self, swap: Swap) -> Result<Option<Revision>> {
+        let revision = swap.replacement.as_ref().map(|record| record.revision);
+        let swapped = self.store().swap(swap).await?.value;
+        Ok(revision.filter(|_| swapped))
+    }
+
+    pub fn request(&self, snapshot: &Snapshot, least: u64, most: u64) -> Reserve {
+        Reserve::new(&self.name, snapshot.revision, least, most)
+    }
+
+    /// `None` if it was refused. Generators call `recovery::grant`, which also checks for doubt.
+    pub async fn reserve(&self, request: Reserve) -> Result<Option<Grant>> {
+        let reserve = |witness| self.store().reserve(request.clone().witness(witness));
+        let (outcome, seen) = self.call(reserve).await?;
+        let Reserved::Granted { found, from, to } = outcome else {
+            return Ok(None);
+        };
+        let before = Record::new(found, "", request.revision);
+        if found < 0 || request.decide(Some(&before)) != outcome {
+            return Err(broken_store(format!(
+                "answered {request:?} with {outcome:?}"
+            )));
+        }
+        Ok(Some(Grant {
+            found,
+            from,
+            to,
+            seen,
+        }))
+    }
+
+    async fn call<T, F>(&self, send: impl FnOnce(bool) -> F) -> Result<(T, Seen)>
+    where
+        F: Future<Output = Result<Reply<T>>>,
+    {
+        if !self.link.witnessed.load(Relaxed) {
+            return Ok((send(false).await?.value, Seen::default()));
+        }
+        let sent_us = self.time().monotonic_us();
+        let Reply { value, witness } = send(true).await?;
+        let witness =
+            witness.ok_or_else(|| broken_store("did not report its incarnation and time"))?;
+        let time_us = unix_us(witness.time);
+        // The store read its clock during the call. An offset that agrees with that is kept, so a
+        // slow reply does not set the time back.
+        let (lowest, highest) = (time_us - self.time().monotonic_us(), time_us - sent_us);
+        let mut offset_us = lock(&self.link.store_offset_us);
+        *offset_us = Some(offset_us.map_or(lowest, |known| known.min(highest).max(lowest)));
+        let incarnation = Some(witness.incarnation);
+        Ok((
+            value,
+            Seen {
+                incarnation,
+                time_us,
+            },
+        ))
+    }
+}
+
+/// From the operating system, because a seeded generator could give two processes one token.
+fn new_revision() -> Result<Revision> {
+    let token = getrandom::u64().map_err(|cause| {
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("the system gave no random number: {cause}"),
+        )
+    })?;
+    Ok(Revision::new(token as i64))
+}
+
+fn broken_store(what: impl std::fmt::Display) -> Error {
+    let message = format!("the store {what}; run the conformance suite on it");
+    Error::new(ErrorKind::Corrupt, message)
+}
+
+pub(crate) fn not_found() -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        "it does not exist in this store; check the name, or create it",
+    )
+}

@@ -1,0 +1,136 @@
+//! The one error type.
+
+use std::error::Error as StdError;
+use std::fmt::Display;
+use std::sync::Arc;
+
+/// A result whose error is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message names the counter, the cause and the remedy.
+///
+/// Cheap to clone. Match on [`kind`](Self::kind); a driver's own error is the
+/// [`source`](StdError::source).
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Arc<Inner>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Inner {
+    kind: ErrorKind,
+    message: String,
+    source: Option<Box<dyn StdError + Send + Sync>>,
+}
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The counter, or the store's file, does not exist.
+    NotFound,
+    /// A counter of that name exists.
+    AlreadyExists,
+    /// The stored counter is of another kind, or has other settings.
+    Mismatch,
+    /// An argument, setting or URL is not valid. Nothing was changed.
+    InvalidInput,
+    /// The counter has too few values left.
+    Exhausted,
+    /// The store may have forgotten what it granted. See [`admin::recover`](crate::admin::recover).
+    InDoubt,
+    /// Every worker number that the Snowflake may use is leased.
+    NoFreeWorker,
+    /// A paced counter cannot grant that many IDs within the timeout.
+    RateLimited,
+    /// The Snowflake was closed.
+    Closed,
+    /// The store is unreachable, busy or slow. Trying again may succeed.
+    Unavailable,
+    /// The store refuses until someone acts: a wrong password, a missing privilege, a read-only
+    /// file, an unsafe setting.
+    Refused,
+    /// What is stored, or what the store replied, is damaged.
+    Corrupt,
+    /// What is stored was written by a later version of this library. It was left untouched.
+    NewerFormat,
+}
+
+impl Error {
+    /// Builds an error, for a store of your own. Keep passwords out of the message.
+    ///
+    /// Generators retry [`ErrorKind::Unavailable`]; every other kind is permanent.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new(Inner {
+            kind,
+            message: message.into(),
+            source: None,
+        }))
+    }
+
+    /// Like [`new`](Self::new), with the driver's error as the source.
+    pub fn with_source(
+        kind: ErrorKind,
+        message: impl Into<String>,
+        source: impl Into<Box<dyn StdError + Send + Sync>>,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            kind,
+            message: message.into(),
+            source: Some(source.into()),
+        }))
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Whether the store failed in a way that may pass by itself.
+    pub fn is_retryable(&self) -> bool {
+        self.kind() == ErrorKind::Unavailable
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    /// Puts the counter's name before the message.
+    pub(crate) fn about(mut self, name: &str) -> Self {
+        let message = format!("counter {name:?}: {self}");
+        match Arc::get_mut(&mut self.0) {
+            Some(inner) => inner.message = message,
+            None => self = Self::with_source(self.kind(), message, self),
+        }
+        self
+    }
+}
+
+/// Refuses a setting that was given and differs from the stored one.
+pub(crate) fn same_setting<T: PartialEq + Display>(
+    setting: &str,
+    given: Option<T>,
+    stored: T,
+) -> Result<()> {
+    match given {
+        Some(given) if given != stored => Err(Error::new(
+            ErrorKind::Mismatch,
+            format!(
+                "its {setting} is stored as {stored}, but it was opened with {given}; \
+                 leave the setting out to use the stored one"
+            ),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Reads one of a few words, in any letter case.
+pub(crate) fn one_of<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
+    let found = choices
+        .iter()
+        .find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
+    found.map(|&(_, choice)| choice).ok_or_else(|| {
+        let words: Vec<&str> = choices.iter().map(|&(word, _)| word).collect();
+        Error::invalid(format!("{what} must be one of: {}", words.join(", ")))
+    })
+}

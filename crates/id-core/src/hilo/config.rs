@@ -1,0 +1,158 @@
+//! The settings of a `HiLo`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Formula;
+use crate::common::{Common, common_settings};
+use crate::error::{one_of, same_setting};
+use crate::{Error, Refill, Result};
+
+/// The name and settings of a [`HiLo`](crate::HiLo). A name alone converts into one.
+///
+/// Increment size, max and recovery are stored at creation. Opening with another value is
+/// [`Mismatch`](crate::ErrorKind::Mismatch); leaving one out uses the stored value.
+#[derive(Clone, Debug)]
+pub struct HiLoConfig {
+    pub(super) common: Common,
+    pub(super) wanted: Wanted,
+    pub(super) refill: Refill,
+    start: i64,
+}
+
+/// The stored settings that were given.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Wanted {
+    increment_size: Option<u64>,
+    max: Option<i64>,
+    pub recovery: Recovery,
+}
+
+common_settings!(HiLoConfig);
+
+impl HiLoConfig {
+    /// A name is 1 to 255 bytes without control characters, and is case-sensitive.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            common: Common::new(name),
+            wanted: Wanted::default(),
+            refill: Refill::adaptive(),
+            start: 1,
+        }
+    }
+
+    /// Lets `open` create the counter. A paced one is also created again if it vanishes later. On a
+    /// guarded store, one with [`Recovery::Manual`] needs [`create`](crate::HiLo::create).
+    #[must_use]
+    pub fn create_if_missing(mut self, create: bool) -> Self {
+        self.common.create_if_missing = create;
+        self
+    }
+
+    /// The first ID, 1 by default. It matters only at creation. A paced counter starts higher.
+    #[must_use]
+    pub fn start(mut self, start: i64) -> Self {
+        self.start = start;
+        self
+    }
+
+    /// The last ID, `i64::MAX` by default.
+    #[must_use]
+    pub fn max(mut self, max: i64) -> Self {
+        self.wanted.max = Some(max);
+        self
+    }
+
+    /// How many IDs one hi value stands for, 1 by default. To reserve more at a time, set the
+    /// [`refill`](Self::refill): that can be changed later, and this cannot.
+    #[must_use]
+    pub fn increment_size(mut self, size: u64) -> Self {
+        self.wanted.increment_size = Some(size);
+        self
+    }
+
+    /// How much this handle reserves at a time. The default is [`Refill::adaptive`].
+    #[must_use]
+    pub fn refill(mut self, refill: Refill) -> Self {
+        self.refill = refill;
+        self
+    }
+
+    /// How the counter gets over a loss in the store. The default is [`Recovery::Auto`].
+    #[must_use]
+    pub fn recovery(mut self, recovery: Recovery) -> Self {
+        self.wanted.recovery = recovery;
+        self
+    }
+
+    /// What a new counter would store.
+    pub(super) fn formula(&self, guarded: bool) -> Formula {
+        Formula {
+            start: self.start,
+            max: self.wanted.max.unwrap_or(i64::MAX),
+            increment_size: self.wanted.increment_size.unwrap_or(1),
+            paced: match self.wanted.recovery {
+                Recovery::Auto => guarded,
+                recovery => recovery == Recovery::Clock,
+            },
+        }
+    }
+}
+
+impl Wanted {
+    pub fn check(&self, stored: &Formula) -> Result<()> {
+        same_setting("increment size", self.increment_size, stored.increment_size)?;
+        same_setting("max", self.max, stored.max)?;
+        let recovery = Some(self.recovery).filter(|&it| it != Recovery::Auto);
+        same_setting("recovery", recovery, Recovery::of(stored))
+    }
+}
+
+/// How a [`HiLo`](crate::HiLo) gets over a loss in its store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recovery {
+    /// `Clock` on a guarded store, `Manual` on a trusted one.
+    #[default]
+    Auto,
+    /// Paced: no ID is above the microseconds since 2025 by the store's clock, so the counter
+    /// recovers alone. IDs are large from the first, and come at up to a million a second plus
+    /// what went unused.
+    Clock,
+    /// IDs count from `start`. After a loss the counter is in doubt until an operator calls
+    /// [`recover`](crate::admin::recover).
+    Manual,
+}
+
+impl Recovery {
+    pub(crate) fn of(formula: &Formula) -> Self {
+        if formula.paced {
+            Self::Clock
+        } else {
+            Self::Manual
+        }
+    }
+}
+
+impl FromStr for Recovery {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let choices = [
+            ("auto", Self::Auto),
+            ("clock", Self::Clock),
+            ("manual", Self::Manual),
+        ];
+        one_of("recovery", text, &choices)
+    }
+}
+
+impl fmt::Display for Recovery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::Clock => "clock",
+            Self::Manual => "manual",
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! Drawing without an atomic.
+
+use futures_util::future::BoxFuture;
+
+use super::HiLo;
+use crate::Result;
+
+const FIRST_CHUNK: u64 = 16;
+const MAX_CHUNK: u64 = 1 << 16;
+
+/// One owner's view of a [`HiLo`], from [`HiLo::local`]. A draw is a plain increment.
+///
+/// It takes chunks from its parent's block, small at first. Its IDs increase, but are in no order
+/// with those of its parent. What it holds when it is dropped becomes a gap.
+#[derive(Debug)]
+pub struct LocalHiLo {
+    parent: HiLo,
+    /// It holds `(last, end]`.
+    last: i64,
+    end: i64,
+    chunk: u64,
+}
+
+impl LocalHiLo {
+    pub(super) fn new(parent: HiLo) -> Self {
+        Self {
+            parent,
+            last: 0,
+            end: 0,
+            chunk: FIRST_CHUNK,
+        }
+    }
+
+    /// Draws one ID.
+    ///
+    /// # Errors
+    /// As for [`HiLo::next_id`].
+    ///
+    /// # Cancel safety
+    /// Dropping the future costs at most a gap.
+    #[inline]
+    pub async fn next_id(&mut self) -> Result<i64> {
+        if self.last == self.end {
+            (self.last, self.end) = take_chunk(self.parent.clone(), self.chunk).await?;
+            self.chunk = (self.chunk * 2).min(MAX_CHUNK);
+        }
+        self.last += 1;
+        Ok(self.last)
+    }
+
+    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __draw(&mut self) -> Option<i64> {
+        (self.last < self.end).then(|| {
+            self.last += 1;
+            self.last
+        })
+    }
+}
+
+/// Borrows nothing from the local, so that the compiler can keep the local in registers.
+#[cold]
+#[inline(never)]
+fn take_chunk(parent: HiLo, most: u64) -> BoxFuture<'static, Result<(i64, i64)>> {
+    Box::pin(async move {
+        let block = parent.engine.take(1, most).await?;
+        Ok((block.from, block.to))
+    })
+}

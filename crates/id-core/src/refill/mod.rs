@@ -1,0 +1,277 @@
+//! The refill engine under `HiLo` and `Sequence`: the side that callers see.
+//!
+//! A draw tries the lock-free `window`, then the `stock` under a lock, and then queues for the one
+//! `flight`: the task that asks the store.
+
+mod flight;
+mod sizing;
+mod stock;
+pub(crate) mod window;
+
+use std::collections::VecDeque;
+use std::sync::atomic;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use self::flight::Flight;
+pub use self::sizing::Refill;
+pub(crate) use self::sizing::Sizing;
+use self::stock::Stock;
+pub(crate) use self::stock::{Block, Identity, Scale};
+use self::window::Window;
+use crate::common::lock;
+use crate::counter::{Counter, Snapshot};
+use crate::retry::{runtime, timed_out};
+use crate::{Error, ErrorKind, Result, Stats};
+
+/// How often a waiting caller starts a new flight after one died, as it does with its runtime.
+const RELAUNCHES: usize = 4;
+
+/// Where an engine's blocks come from.
+pub(crate) trait Supply: Send + Sync + Sized + 'static {
+    type Scale: Scale + Send;
+
+    fn counter(&self) -> &Counter;
+
+    /// Reads the record, and gets it into a state that can grant.
+    fn load(&self) -> impl Future<Output = Result<Snapshot>> + Send;
+
+    /// Reserves about `most` values; fewer than `least` would be of no use. `None` if the record is
+    /// no longer as `snapshot` has it.
+    fn reserve(
+        &self,
+        snapshot: &Snapshot,
+        least: u64,
+        most: u64,
+    ) -> impl Future<Output = Result<Option<Fetched<Self>>>> + Send;
+
+    /// What may still be handed out of a block, after a change made through this handle.
+    fn admit(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;
+}
+
+pub(crate) struct Fetched<S: Supply> {
+    pub block: Block<S::Scale>,
+    /// The store's mark, and the room, after the grant.
+    pub mark: i64,
+    pub room: Room,
+}
+
+/// How many values a counter has left, of how many in all.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Room {
+    pub left: u64,
+    pub span: u64,
+}
+
+impl Room {
+    pub fn is_low(self) -> bool {
+        self.left < self.span / 10
+    }
+
+    pub fn exhausted(self, wanted: u64, remedy: &str) -> Error {
+        let message = match self.left {
+            0 => format!("it has no values left; {remedy}"),
+            left => format!("it has {left} values left, too few for {wanted}; ask for fewer"),
+        };
+        Error::new(ErrorKind::Exhausted, message)
+    }
+}
+
+pub(crate) struct Engine<S: Supply> {
+    pub window: Window,
+    pub supply: S,
+    state: Mutex<State<S::Scale>>,
+}
+
+struct State<T> {
+    stock: Stock<T>,
+    sizing: Sizing,
+    /// The record as of the last grant, so that a refill takes one round trip.
+    snapshot: Option<Snapshot>,
+    waiters: VecDeque<Waiter<T>>,
+    flight: Option<Flight>,
+    /// Counts launches and finished attempts: signs of life.
+    progress: u64,
+    /// The store's error, while refills fail.
+    last_error: Option<Error>,
+    /// After a failure, prefetch rests until then.
+    prefetch_after_us: i64,
+    warned_of_end: bool,
+    stats: Stats,
+}
+
+struct Waiter<T> {
+    count: u64,
+    reply: oneshot::Sender<Result<Block<T>>>,
+}
+
+impl<S: Supply> Engine<S> {
+    pub fn new(supply: S, snapshot: Snapshot, sizing: Sizing, room: Room) -> Arc<Self> {
+        let state = State {
+            stock: Stock::new(),
+            sizing,
+            snapshot: Some(snapshot),
+            waiters: VecDeque::new(),
+            flight: None,
+            progress: 0,
+            last_error: None,
+            prefetch_after_us: i64::MIN,
+            warned_of_end: false,
+            stats: Stats {
+                headroom: room.left,
+                ..Stats::default()
+            },
+        };
+        Arc::new(Self {
+            window: Window::default(),
+            supply,
+            state: Mutex::new(state),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.supply.counter().name()
+    }
+
+    fn timeout(&self) -> Duration {
+        self.supply.counter().timeout()
+    }
+
+    /// One value, when the window had none. Boxed, to keep the caller's future and code small.
+    #[cold]
+    #[inline(never)]
+    pub fn next(self: &Arc<Self>) -> BoxFuture<'_, Result<i64>> {
+        Box::pin(async move {
+            let held = self.serve_held(|state| {
+                let low_water = state.sizing.low_water();
+                state.stock.next(&self.window, |held| match low_water {
+                    None => held,
+                    Some(low) if held > low => held - low,
+                    // A prefetch is due: come back often, to give it a turn.
+                    Some(_) => held.div_ceil(16),
+                })
+            });
+            match held.await {
+                Some(value) => Ok(value),
+                None => Ok(self.wait_for(1).await?.first()),
+            }
+        })
+    }
+
+    /// `least` to `most` consecutive positions, where `0 < least <= most`.
+    pub async fn take(self: &Arc<Self>, least: u64, most: u64) -> Result<Block<S::Scale>> {
+        let held = self.serve_held(|state| state.stock.take(&self.window, least, most));
+        match held.await {
+            Some(block) => Ok(block),
+            None => self.wait_for(least).await,
+        }
+    }
+
+    /// Applies the supply's `admit` to everything held.
+    pub fn sift(&self) {
+        let admit = |block| self.supply.admit(block);
+        lock(&self.state).stock.sift(&self.window, admit);
+    }
+
+    pub fn stats(&self) -> Stats {
+        let state = lock(&self.state);
+        Stats {
+            held: state.stock.held(&self.window),
+            ..state.stats
+        }
+    }
+
+    /// Serves a caller from memory, and starts a prefetch if the stock is low.
+    async fn serve_held<T>(
+        self: &Arc<Self>,
+        take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
+    ) -> Option<T> {
+        let (taken, refilling) = {
+            let mut state = lock(&self.state);
+            let taken = take(&mut state)?;
+            let held = state.stock.held(&self.window);
+            let low = state.sizing.low_water().is_some_and(|low| held <= low);
+            let prefetch =
+                low && state.flight.is_none() && self.now_us() >= state.prefetch_after_us;
+            let refilling = prefetch || state.flight.is_some();
+            if prefetch {
+                self.launch(state);
+            }
+            (taken, refilling)
+        };
+        if refilling {
+            // A loop of draws that are always ready would starve the flight on this thread.
+            tokio::task::yield_now().await;
+        }
+        Some(taken)
+    }
+
+    async fn wait_for(self: &Arc<Self>, count: u64) -> Result<Block<S::Scale>> {
+        let result = self.queue(count).await;
+        result.map_err(|error| error.about(self.name()))
+    }
+
+    async fn queue(self: &Arc<Self>, count: u64) -> Result<Block<S::Scale>> {
+        runtime()?;
+        let deadline = Instant::now() + self.timeout();
+        for round in 0..RELAUNCHES {
+            let (reply, served) = oneshot::channel();
+            let progress = {
+                let mut state = lock(&self.state);
+                if let Some(block) = state.stock.take(&self.window, count, count) {
+                    return Ok(block);
+                }
+                state.stats.waits += u64::from(round == 0);
+                state.waiters.push_back(Waiter { count, reply });
+                let progress = state.progress;
+                if state.flight.is_none() {
+                    self.launch(state);
+                }
+                progress
+            };
+            // A statement of its own, so that the receiver is gone before `give_up` looks.
+            let served = timeout_at(deadline, served).await;
+            match served {
+                Ok(Ok(result)) => return result,
+                Ok(Err(_flight_died)) => {}
+                Err(_elapsed) => return Err(self.give_up(progress)),
+            }
+        }
+        Err(Error::new(
+            ErrorKind::Unavailable,
+            "the refill task keeps ending early: its runtime is shutting down, or the store panics",
+        ))
+    }
+
+    /// Ends a flight that nobody waits for, or that has shown no life since `progress`, so that the
+    /// next caller does not queue behind a request that will never be answered.
+    fn give_up(&self, progress: u64) -> Error {
+        let mut state = lock(&self.state);
+        let error = state.last_error.clone();
+        if state.progress == progress || state.waiters.iter().all(|it| it.reply.is_closed()) {
+            state.stats.failures += u64::from(error.is_none() && state.flight.is_some());
+            ground(state);
+        }
+        error.unwrap_or_else(|| timed_out(self.timeout()))
+    }
+
+    fn now_us(&self) -> i64 {
+        self.supply.counter().time().monotonic_us()
+    }
+}
+
+/// Stops the flight. Its waiters wake, and queue again for a new one.
+fn ground<T>(mut state: MutexGuard<'_, State<T>>) {
+    let flight = state.flight.take();
+    let waiters = std::mem::take(&mut state.waiters);
+    state.progress += 1;
+    drop(state);
+    drop(waiters);
+    if let Some(flight) = flight {
+        flight.abort();
+    }
+}

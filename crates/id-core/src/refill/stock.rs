@@ -1,0 +1,136 @@
+//! The blocks that a handle holds, and the switch from one to the next. No I/O.
+
+use std::collections::VecDeque;
+
+use super::window::{Loan, Run, Window};
+
+/// The most values on loan at once. The slow path, where prefetch starts, runs at least this often.
+const MAX_LOAN: u64 = 1 << 14;
+
+/// What the positions of a block stand for.
+pub(crate) trait Scale: Copy + PartialEq {
+    /// The values from `position` on, as far as they are evenly spaced.
+    fn run(&self, position: i64) -> Run;
+}
+
+/// Positions that are the values themselves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Identity;
+
+impl Scale for Identity {
+    fn run(&self, first: i64) -> Run {
+        Run {
+            first,
+            step: 1,
+            len: u64::MAX,
+        }
+    }
+}
+
+/// The positions `(from, to]`, where `0 <= from <= to`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Block<S> {
+    pub from: i64,
+    pub to: i64,
+    pub scale: S,
+}
+
+impl<S: Scale> Block<S> {
+    pub fn len(&self) -> u64 {
+        self.to.abs_diff(self.from)
+    }
+
+    /// The part above `floor`, if there is any.
+    pub fn above(mut self, floor: i64) -> Option<Self> {
+        self.from = self.from.max(floor);
+        (self.from < self.to).then_some(self)
+    }
+
+    /// The first value. The block must not be empty.
+    pub fn first(&self) -> i64 {
+        self.scale.run(self.from + 1).first
+    }
+}
+
+/// Non-empty blocks in the order granted. The start of the first may be on loan to a window.
+#[derive(Debug)]
+pub(crate) struct Stock<S> {
+    blocks: VecDeque<Block<S>>,
+    loan: Option<Loan>,
+}
+
+impl<S: Scale> Stock<S> {
+    pub fn new() -> Self {
+        Self {
+            blocks: VecDeque::new(),
+            loan: None,
+        }
+    }
+
+    pub fn held(&self, window: &Window) -> u64 {
+        let total = self.blocks.iter().map(Block::len);
+        let drawn = self.loan.as_ref().map_or(0, |loan| window.drawn(loan));
+        total.fold(0, u64::saturating_add) - drawn
+    }
+
+    /// How much a range could take from what is held, if the next block adjoins it.
+    pub fn tail(&self, window: &Window) -> u64 {
+        let last = self.blocks.back().map_or(0, Block::len);
+        last.min(self.held(window))
+    }
+
+    pub fn push(&mut self, block: Block<S>) {
+        match self.blocks.back_mut() {
+            Some(last) if last.to == block.from && last.scale == block.scale => last.to = block.to,
+            _ => self.blocks.push_back(block),
+        }
+    }
+
+    /// Takes `least` to `most` consecutive positions, where `0 < least <= most`. Blocks too small
+    /// for that are skipped only if a later one serves, so that values never go down.
+    pub fn take(&mut self, window: &Window, least: u64, most: u64) -> Option<Block<S>> {
+        self.recall(window);
+        let skipped = self.blocks.iter().position(|block| block.len() >= least)?;
+        self.blocks.drain(..skipped);
+        self.split_front(most)
+    }
+
+    /// Takes one value, and lends what follows to the window: at most `loan(held)` values.
+    pub fn next(&mut self, window: &Window, loan: impl FnOnce(u64) -> u64) -> Option<i64> {
+        // Another caller may have switched while this one waited for the lock.
+        if let Some(value) = window.draw::<true>() {
+            return Some(value);
+        }
+        let value = self.take(window, 1, 1)?.first();
+        if let Some(block) = self.blocks.front() {
+            let run = block.scale.run(block.from + 1);
+            let most = loan(self.held(window)).min(MAX_LOAN);
+            let len = run.len.min(block.len()).min(most);
+            self.loan = window.open(Run { len, ..run });
+        }
+        Some(value)
+    }
+
+    /// Keeps only what `admit` leaves of each block.
+    pub fn sift(&mut self, window: &Window, admit: impl Fn(Block<S>) -> Option<Block<S>>) {
+        self.recall(window);
+        self.blocks = self.blocks.drain(..).filter_map(admit).collect();
+    }
+
+    fn recall(&mut self, window: &Window) {
+        if let Some(loan) = self.loan.take() {
+            self.split_front(window.close(loan));
+        }
+    }
+
+    fn split_front(&mut self, most: u64) -> Option<Block<S>> {
+        let front = self.blocks.front_mut()?;
+        let to = front.from.saturating_add_unsigned(most).min(front.to);
+        let taken = Block { to, ..*front };
+        front.from = to;
+        if front.len() == 0 {
+            self.blocks.pop_front();
+        }
+        Some(taken)
+    }
+}

@@ -1,0 +1,128 @@
+//! The lock-free draw: one atomic add takes a ticket, and a published window turns it into a value.
+//!
+//! Tickets never repeat, and each window covers tickets above those of the one before. So a ticket
+//! belongs to at most one window, and a value to at most one ticket.
+//!
+//! The loom models compile this file too, which is why its atomics come from `super`.
+
+use super::atomic::AtomicU64;
+use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+/// Tickets left unused before each window. Draws that fail while it is being published land here
+/// and waste no value.
+const SLACK: u64 = 1 << 10;
+
+/// No window opens above this ticket, so the counter is centuries from wrapping. Every draw then
+/// takes the slow path.
+const LAST_START: u64 = 1 << 62;
+
+/// `len` values, `step` apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub first: i64,
+    pub step: i64,
+    pub len: u64,
+}
+
+/// Any thread may draw. `open` and `close` alternate, under the owner's lock.
+#[derive(Debug, Default)]
+pub(crate) struct Window {
+    tickets: Tickets,
+    start: AtomicU64,
+    end: AtomicU64,
+    /// A ticket's value is `base + ticket * step`, wrapping.
+    base: AtomicU64,
+    step: AtomicU64,
+}
+
+/// On its own cache line, so that drawing does not evict the fields that are only read.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct Tickets(AtomicU64);
+
+/// One reading of the window, which may mix the fields of several.
+struct View {
+    start: u64,
+    end: u64,
+    base: u64,
+    step: u64,
+}
+
+impl View {
+    #[inline]
+    fn value(&self, ticket: u64) -> Option<i64> {
+        (self.start <= ticket && ticket < self.end)
+            .then(|| self.base.wrapping_add(ticket.wrapping_mul(self.step)) as i64)
+    }
+}
+
+impl Window {
+    /// Takes the next value. `STEPPED` may be false if every run has step 1.
+    #[inline]
+    pub fn draw<const STEPPED: bool>(&self) -> Option<i64> {
+        let view = self.view::<STEPPED>();
+        let ticket = self.tickets.0.fetch_add(1, Acquire);
+        view.value(ticket).or_else(|| self.look_again(ticket))
+    }
+
+    /// The ticket may belong to a window that opened after the first look.
+    #[cold]
+    fn look_again(&self, ticket: u64) -> Option<i64> {
+        self.view::<true>().value(ticket)
+    }
+
+    /// Reads in the opposite order to `open`. A mixed reading then pairs an older `end` with a
+    /// newer `start`, and no ticket lies between those.
+    #[inline]
+    fn view<const STEPPED: bool>(&self) -> View {
+        let end = self.end.load(Acquire);
+        let base = self.base.load(Acquire);
+        let step = if STEPPED { self.step.load(Acquire) } else { 1 };
+        let start = self.start.load(Acquire);
+        View {
+            start,
+            end,
+            base,
+            step,
+        }
+    }
+
+    /// Offers `run` to drawers. Returns the loan that `close` takes.
+    pub fn open(&self, run: Run) -> Option<Loan> {
+        let start = self.tickets.0.load(Relaxed) + SLACK;
+        if run.len == 0 || start > LAST_START {
+            return None;
+        }
+        let (step, end) = (run.step as u64, start + run.len);
+        let base = (run.first as u64).wrapping_sub(start.wrapping_mul(step));
+        self.start.store(start, Release);
+        self.step.store(step, Release);
+        self.base.store(base, Release);
+        self.end.store(end, Release);
+        self.tickets.0.fetch_max(start, AcqRel);
+        Some(Loan { start, end })
+    }
+
+    /// Burns the loan's remaining tickets. Returns how many of its values were drawn.
+    pub fn close(&self, loan: Loan) -> u64 {
+        loan.drawn(self.tickets.0.fetch_max(loan.end, AcqRel))
+    }
+
+    /// How many of the loan's values have been drawn so far.
+    pub fn drawn(&self, loan: &Loan) -> u64 {
+        loan.drawn(self.tickets.0.load(Relaxed))
+    }
+}
+
+/// The tickets of the open window.
+#[derive(Debug)]
+pub(crate) struct Loan {
+    start: u64,
+    end: u64,
+}
+
+impl Loan {
+    fn drawn(&self, next_ticket: u64) -> u64 {
+        next_ticket.clamp(self.start, self.end) - self.start
+    }
+}

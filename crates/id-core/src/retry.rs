@@ -1,0 +1,92 @@
+//! Timeouts and backoff around calls to a store.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Pauses between attempts, short enough that several attempts fit in one timeout.
+#[derive(Debug)]
+pub(crate) struct Backoff {
+    pauses: backon::ExponentialBackoff,
+    longest: Duration,
+}
+
+impl Backoff {
+    pub fn new(timeout: Duration) -> Self {
+        let longest = (timeout / 8).clamp(Duration::from_millis(1), Duration::from_millis(200));
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(longest.min(Duration::from_millis(5)))
+            .with_max_delay(longest)
+            .with_jitter()
+            .without_max_times()
+            .build();
+        Self { pauses, longest }
+    }
+
+    pub async fn pause(&mut self) {
+        sleep(self.pauses.next().unwrap_or(self.longest)).await;
+    }
+}
+
+/// Repeats `attempt` while it fails retryably. After `timeout`, gives the store's last error.
+pub(crate) async fn retry<T, F>(timeout: Duration, mut attempt: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    runtime()?;
+    let mut last = None;
+    let attempts = async {
+        let mut backoff = Backoff::new(timeout);
+        loop {
+            match attempt().await {
+                Err(error) if error.is_retryable() => {
+                    tracing::debug!(%error, "retrying");
+                    last = Some(error);
+                    backoff.pause().await;
+                }
+                result => return result,
+            }
+        }
+    };
+    let result = timeout_at(Instant::now() + timeout, attempts).await;
+    result.unwrap_or_else(|_| Err(last.unwrap_or_else(|| timed_out(timeout))))
+}
+
+/// One attempt, for a change that must not be applied twice.
+pub(crate) async fn once<T>(timeout: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+    runtime()?;
+    let result = timeout_at(Instant::now() + timeout, call).await;
+    result.unwrap_or_else(|_| Err(timed_out(timeout)))
+}
+
+pub(crate) fn timed_out(timeout: Duration) -> Error {
+    Error::new(
+        ErrorKind::Unavailable,
+        format!("the store did not answer within {timeout:?}; check it, or raise the timeout"),
+    )
+}
+
+/// How often an operation reads a record again after losing a race, before it backs off.
+pub(crate) const ROUNDS: usize = 16;
+
+pub(crate) fn contended() -> Error {
+    Error::new(
+        ErrorKind::Unavailable,
+        "other clients kept changing the record; try again",
+    )
+}
+
+pub(crate) fn runtime() -> Result<Handle> {
+    Handle::try_current().map_err(|_| {
+        Error::new(
+            ErrorKind::Unavailable,
+            "no tokio runtime is running here; call from inside one, or use the id-sync crate",
+        )
+    })
+}

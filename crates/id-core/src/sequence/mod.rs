@@ -1,0 +1,223 @@
+//! SQL-style sequences.
+
+mod arithmetic;
+mod config;
+mod range;
+mod supply;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use self::arithmetic::IntegerType;
+pub(crate) use self::arithmetic::{Series, Shape, Spec};
+pub use self::config::{Alteration, SequenceConfig};
+pub use self::range::{SequenceRange, SequenceRangeIter};
+use self::supply::{SequenceSupply, spec};
+use crate::counter::Counter;
+use crate::definition::{Definition, Kind};
+use crate::open::{Creation, find};
+use crate::refill::{Engine, Sizing, Supply};
+use crate::retry::retry;
+use crate::{HiSource, Result, Stats};
+
+/// A named number generator like SQL's `SEQUENCE`: any increment, bounds, cycle, restart and alter.
+///
+/// Only cycle, [`restart`](Self::restart) and [`alter`](Self::alter) can make a value repeat.
+/// A sequence is **not gapless**, so it is not for invoice numbers.
+///
+/// ```
+/// use id_core::{MemoryStore, Sequence, SequenceConfig};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> id_core::Result<()> {
+/// let config = SequenceConfig::new("slots").min(1).max(3).cycle(true);
+/// let slots = Sequence::create(MemoryStore::new(), config).await?;
+/// assert_eq!(slots.next_value().await?, 1);
+/// assert_eq!(Vec::from_iter(slots.next_range(4).await?), [2, 3, 1, 2]);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Sequence {
+    engine: Arc<Engine<SequenceSupply>>,
+}
+
+impl Sequence {
+    /// Opens a sequence. It reserves nothing until the first draw.
+    ///
+    /// # Errors
+    /// `NotFound` without [`create_if_missing`](SequenceConfig::create_if_missing), `Mismatch`,
+    /// `InvalidInput`, `InDoubt`, or the store's error.
+    ///
+    /// # Cancel safety
+    /// Safe to drop and to repeat.
+    pub async fn open(
+        store: impl HiSource + 'static,
+        config: impl Into<SequenceConfig>,
+    ) -> Result<Self> {
+        let config = config.into();
+        let creation = Creation::if_missing(config.common.create_if_missing);
+        Self::start(Counter::new(store, &config.common)?, config, creation).await
+    }
+
+    /// Creates a sequence and opens it.
+    ///
+    /// # Errors
+    /// `AlreadyExists`, `InvalidInput` naming the setting, or the store's error.
+    ///
+    /// # Cancel safety
+    /// If it is dropped or fails with `Unavailable`, the sequence may have been created.
+    pub async fn create(
+        store: impl HiSource + 'static,
+        config: impl Into<SequenceConfig>,
+    ) -> Result<Self> {
+        let config = config.into();
+        Self::start(
+            Counter::new(store, &config.common)?,
+            config,
+            Creation::Always,
+        )
+        .await
+    }
+
+    async fn start(counter: Counter, config: SequenceConfig, creation: Creation) -> Result<Self> {
+        let start = async {
+            config.check_cache()?;
+            // Settings for opening alone may be partial, and invalid beside the defaults.
+            if creation != Creation::Never {
+                config.spec()?;
+            }
+            let guarded = counter.store_is_guarded();
+            let blueprint = || Ok((Definition::new(Kind::Sequence(config.spec()?), guarded), 0));
+            let mut snapshot = find(&counter, creation, blueprint).await?;
+            let stored = spec(&snapshot)?;
+            config.check_against(&stored)?;
+            let supply = SequenceSupply::new(counter, snapshot.revision);
+            if snapshot.in_doubt() || stored.pending.is_some() {
+                snapshot = retry(config.common.timeout, || supply.load()).await?;
+            }
+            let room = spec(&snapshot)?.series.room(snapshot.mark);
+            let engine = Engine::new(supply, snapshot, Sizing::Fixed(config.cache), room);
+            Ok::<_, crate::Error>(Self { engine })
+        };
+        start
+            .await
+            .map_err(|error| error.about(&config.common.name))
+    }
+
+    /// Draws one value. Callers that wait at the same time share one reservation.
+    ///
+    /// # Errors
+    /// Only when nothing is cached: `Exhausted`, `InDoubt`, `NotFound` if the sequence was dropped,
+    /// or the store's error, after the timeout if it is `Unavailable`. The handle stays usable.
+    ///
+    /// # Cancel safety
+    /// Dropping the future costs at most a gap, and holds up no other caller.
+    #[inline]
+    pub async fn next_value(&self) -> Result<i64> {
+        match self.__draw() {
+            Some(value) => Ok(value),
+            None => self.engine.next().await,
+        }
+    }
+
+    /// Draws `count` successive values, all or nothing, with one reservation at most.
+    ///
+    /// # Errors
+    /// As for [`next_value`](Self::next_value). A range that does not fit consumes nothing.
+    ///
+    /// # Cancel safety
+    /// Dropping the future costs at most a gap.
+    pub async fn next_range(&self, count: usize) -> Result<SequenceRange> {
+        if count == 0 {
+            return Ok(SequenceRange::new(None, 0, 0));
+        }
+        let block = self.engine.take(count as u64, count as u64).await?;
+        Ok(SequenceRange::new(
+            Some(block.scale.series),
+            block.from,
+            count,
+        ))
+    }
+
+    /// Makes the start the next value. Otherwise as [`restart_with`](Self::restart_with).
+    ///
+    /// # Errors
+    /// `InDoubt`, `NotFound`, or the store's error.
+    pub async fn restart(&self) -> Result<()> {
+        self.changed(self.engine.supply.restart(None).await)
+    }
+
+    /// Makes `value` the next value, so **values can repeat**. The start stays as it is.
+    ///
+    /// This handle drops its cache at once. Other handles use up theirs first.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `value` is out of bounds, `InDoubt`, `NotFound`, or the store's error.
+    ///
+    /// # Cancel safety
+    /// If it is dropped or fails with `Unavailable`, it may have taken effect in the store.
+    pub async fn restart_with(&self, value: i64) -> Result<()> {
+        self.changed(self.engine.supply.restart(Some(value)).await)
+    }
+
+    /// Changes the increment, bounds or cycle, going on from the last value reserved. Turning the
+    /// direction round **makes values repeat**.
+    ///
+    /// If anything changes, this handle drops its cache at once. Other handles use up theirs first.
+    ///
+    /// # Errors
+    /// `InvalidInput` naming the setting, also if the start or the last value reserved would be out
+    /// of bounds; the sequence is then as it was. `InDoubt`, `NotFound`, or the store's error.
+    ///
+    /// # Cancel safety
+    /// If it is dropped or fails, or the process dies, it takes effect wholly or not at all.
+    pub async fn alter(&self, alteration: Alteration) -> Result<()> {
+        let supply = &self.engine.supply;
+        self.changed(retry(supply.counter().timeout(), || supply.alter(alteration)).await)
+    }
+
+    /// Skips every value up to and including `value`, in the sequence's direction. A cycling
+    /// sequence skips within its current lap.
+    ///
+    /// It never goes back, and never ends a doubt. Other handles first use up their caches.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `value` is beyond the far bound, `InDoubt`, `NotFound`, or the store's
+    /// error.
+    ///
+    /// # Cancel safety
+    /// If it is dropped or fails, it may have taken effect in the store alone. Call it again.
+    pub async fn advance_past(&self, value: i64) -> Result<()> {
+        let supply = &self.engine.supply;
+        self.changed(retry(supply.counter().timeout(), || supply.advance_past(value)).await)
+    }
+
+    fn changed(&self, result: Result<()>) -> Result<()> {
+        self.engine.sift();
+        result.map_err(|error| error.about(self.name()))
+    }
+
+    /// The sequence's name.
+    pub fn name(&self) -> &str {
+        self.engine.name()
+    }
+
+    /// What this handle and its clones have done so far.
+    pub fn stats(&self) -> Stats {
+        self.engine.stats()
+    }
+
+    /// The fast path of `next_value`, for id-sync. Not part of the stable API.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __draw(&self) -> Option<i64> {
+        self.engine.window.draw::<true>()
+    }
+}
+
+impl fmt::Debug for Sequence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sequence").field(&self.name()).finish()
+    }
+}

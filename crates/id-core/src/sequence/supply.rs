@@ -1,0 +1,214 @@
+//! A sequence's side of the store: reserving positions, and changing the definition.
+
+use std::sync::Mutex;
+
+use super::{Alteration, Series, Spec};
+use crate::Result;
+use crate::common::lock;
+use crate::counter::{Counter, Mark, Snapshot};
+use crate::definition::Kind;
+use crate::recovery::{self, Memory};
+use crate::refill::window::Run;
+use crate::refill::{Block, Fetched, Scale, Supply};
+use crate::retry::{ROUNDS, contended, once, retry};
+use crate::store::Revision;
+
+/// The series that a block was granted under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Granted {
+    pub series: Series,
+    revision: Revision,
+    /// How many changes this handle had made when it asked for the block.
+    changes: u64,
+}
+
+impl Scale for Granted {
+    fn run(&self, position: i64) -> Run {
+        self.series.run(position)
+    }
+}
+
+/// The last change made through this handle. Of the blocks asked for before it, only positions
+/// above `floor` at `revision` are still good.
+#[derive(Clone, Copy)]
+struct Cut {
+    changes: u64,
+    revision: Revision,
+    floor: i64,
+}
+
+pub(super) struct SequenceSupply {
+    counter: Counter,
+    memory: Memory,
+    cut: Mutex<Cut>,
+}
+
+pub(super) fn spec(snapshot: &Snapshot) -> Result<Spec> {
+    match snapshot.definition.kind {
+        Kind::Sequence(spec) => Ok(spec),
+        other => Err(other.is_not("sequence")),
+    }
+}
+
+impl SequenceSupply {
+    pub fn new(counter: Counter, revision: Revision) -> Self {
+        let cut = Cut {
+            changes: 0,
+            revision,
+            floor: 0,
+        };
+        Self {
+            counter,
+            memory: Memory::default(),
+            cut: Mutex::new(cut),
+        }
+    }
+
+    pub async fn restart(&self, value: Option<i64>) -> Result<()> {
+        let timeout = self.counter.timeout();
+        for _ in 0..ROUNDS {
+            let snapshot = retry(timeout, || self.load()).await?;
+            let mut spec = spec(&snapshot)?;
+            let (origin, shape) = (value.unwrap_or(spec.start), spec.series.shape);
+            shape.check_within("the restart value", origin)?;
+            spec.series = Series::starting_at(origin, shape);
+            // Sent once: a second restart would repeat what others drew after the first.
+            let replace = self.replace(&snapshot, spec, Mark::Set(0));
+            if let Some(revision) = once(timeout, replace).await? {
+                self.cut(revision, 0);
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    /// The new series starts from the mark, but a swap that compares the mark would starve under
+    /// traffic. So this only makes the alteration pending. That changes the revision, which freezes
+    /// the mark, and whoever loads the record next finishes the job.
+    pub async fn alter(&self, alteration: Alteration) -> Result<()> {
+        for _ in 0..ROUNDS {
+            let snapshot = self.load().await?;
+            let mut spec = spec(&snapshot)?;
+            let shape = alteration.applied_to(spec.series.shape);
+            if shape == spec.series.shape {
+                // Nothing to do, or done by an attempt whose reply was lost.
+                self.cut(snapshot.revision, 0);
+                return Ok(());
+            }
+            spec.pending = Some(shape);
+            spec.check()?;
+            let current = spec.series.last(snapshot.mark);
+            shape.check_within("the current value", current.unwrap_or(spec.series.origin))?;
+            if self.replace(&snapshot, spec, Mark::Keep).await?.is_some() {
+                self.cut(self.load().await?.revision, 0);
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    pub async fn advance_past(&self, value: i64) -> Result<()> {
+        for _ in 0..ROUNDS {
+            let snapshot = self.load().await?;
+            let floor = spec(&snapshot)?.series.mark_past(snapshot.mark, value)?;
+            let request = self.counter.request(&snapshot, 0, 0).floor(floor);
+            if recovery::grant(&self.counter, &snapshot, request)
+                .await?
+                .is_some()
+            {
+                self.cut(snapshot.revision, floor);
+                return Ok(());
+            }
+        }
+        Err(contended())
+    }
+
+    async fn replace(
+        &self,
+        snapshot: &Snapshot,
+        spec: Spec,
+        mark: Mark,
+    ) -> Result<Option<Revision>> {
+        let definition = snapshot.definition.with_kind(Kind::Sequence(spec));
+        self.counter.replace(snapshot, &definition, mark).await
+    }
+
+    fn cut(&self, revision: Revision, floor: i64) {
+        let mut cut = lock(&self.cut);
+        let earlier = if cut.revision == revision {
+            cut.floor
+        } else {
+            0
+        };
+        *cut = Cut {
+            changes: cut.changes + 1,
+            revision,
+            floor: floor.max(earlier),
+        };
+    }
+}
+
+impl Supply for SequenceSupply {
+    type Scale = Granted;
+
+    fn counter(&self) -> &Counter {
+        &self.counter
+    }
+
+    async fn load(&self) -> Result<Snapshot> {
+        for _ in 0..ROUNDS {
+            let snapshot = recovery::settle(&self.counter, None, &self.memory).await?;
+            let mut spec = spec(&snapshot)?;
+            let Some(shape) = spec.pending.take() else {
+                return Ok(snapshot);
+            };
+            spec.series = spec.series.reshaped(snapshot.mark, shape);
+            self.replace(&snapshot, spec, Mark::SetIfUnchanged(0))
+                .await?;
+        }
+        Err(contended())
+    }
+
+    async fn reserve(
+        &self,
+        snapshot: &Snapshot,
+        least: u64,
+        most: u64,
+    ) -> Result<Option<Fetched<Self>>> {
+        let series = spec(snapshot)?.series;
+        let room = series.room(snapshot.mark);
+        if room.left < least {
+            return Err(room.exhausted(least, "restart it, or alter its bounds or cycle"));
+        }
+        let scale = Granted {
+            series,
+            revision: snapshot.revision,
+            changes: lock(&self.cut).changes,
+        };
+        let request = self
+            .counter
+            .request(snapshot, least, most)
+            .limit(series.capacity());
+        let Some(grant) = recovery::grant(&self.counter, snapshot, request).await? else {
+            return Ok(None);
+        };
+        let (from, to) = (grant.from, grant.to);
+        self.memory.remember_last(series.value(to));
+        Ok(Some(Fetched {
+            block: Block { from, to, scale },
+            mark: to,
+            room: series.room(to),
+        }))
+    }
+
+    fn admit(&self, mut block: Block<Granted>) -> Option<Block<Granted>> {
+        let cut = *lock(&self.cut);
+        if block.scale.changes == cut.changes {
+            return Some(block);
+        }
+        block.scale.changes = cut.changes;
+        block
+            .above(cut.floor)
+            .filter(|_| block.scale.revision == cut.revision)
+    }
+}

@@ -1,0 +1,210 @@
+//! Time-ordered IDs whose worker numbers are leased from the store.
+//!
+//! Each worker slot is a counter of clock ticks. A generator issues only ticks that it was granted,
+//! so uniqueness rests on the counter, and clocks affect only availability.
+
+mod config;
+mod cursor;
+mod draw;
+mod keeper;
+mod layout;
+mod layout_text;
+mod lease;
+mod ticker;
+mod timeline;
+mod unchecked;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use self::config::SnowflakeConfig;
+use self::keeper::Keeper;
+pub use self::layout::{Field, Layout, Parts};
+use self::lease::{Leaser, layout_of};
+use self::ticker::{Ticker, local_now_us};
+pub use self::unchecked::UncheckedSnowflake;
+use crate::counter::Counter;
+use crate::definition::{Definition, Kind};
+use crate::error::same_setting;
+use crate::open::{Creation, find};
+use crate::{HiSource, Result, Stats};
+
+/// A lease is renewed after a quarter of its length, and must grow by a tick each time.
+const MIN_LEASE_TICKS: i64 = 4;
+
+/// Hands out time-ordered IDs under a worker number that it leases from a store.
+///
+/// No two handles on one counter return the same ID, whatever their clocks do. What one handle and
+/// its clones return only increases. Keep one per process and clone it: each handle takes a worker
+/// number, and has a task that renews it.
+///
+/// ```
+/// use id_core::{Layout, MemoryStore, Snowflake, SnowflakeConfig};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> id_core::Result<()> {
+/// let config = SnowflakeConfig::new("events").datacenter(3).create_if_missing(true);
+/// let events = Snowflake::open(MemoryStore::new(), config).await?;
+/// let id = events.next_id().await?;
+/// assert_eq!(Layout::TWITTER.decode(id)?.datacenter, 3);
+/// events.close().await
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Snowflake {
+    ticker: Arc<Ticker>,
+    keeper: Arc<Keeper>,
+}
+
+impl Snowflake {
+    /// Opens a counter and leases a worker number.
+    ///
+    /// If all are leased, it waits up to the timeout for one; a pinned worker, up to one lease. On a
+    /// guarded counter that is new or has just lost data, it waits up to 11 s more, and logs why.
+    ///
+    /// # Errors
+    /// `NotFound` without [`create_if_missing`](SnowflakeConfig::create_if_missing), `Mismatch`,
+    /// `NoFreeWorker`, `InvalidInput` for a pin that does not fit or an epoch in the future,
+    /// `Exhausted` if the layout has ended, or the store's error.
+    ///
+    /// # Cancel safety
+    /// Safe to drop and to repeat. A worker number may stay blocked for about a second.
+    pub async fn open(
+        store: impl HiSource + 'static,
+        config: impl Into<SnowflakeConfig>,
+    ) -> Result<Self> {
+        let config = config.into();
+        let creation = Creation::if_missing(config.common.create_if_missing);
+        Self::start(Counter::new(store, &config.common)?, config, creation).await
+    }
+
+    /// Creates a counter and opens it.
+    ///
+    /// # Errors
+    /// `AlreadyExists`, and otherwise as for [`open`](Self::open).
+    ///
+    /// # Cancel safety
+    /// If it is dropped or fails with `Unavailable`, the counter may have been created.
+    pub async fn create(
+        store: impl HiSource + 'static,
+        config: impl Into<SnowflakeConfig>,
+    ) -> Result<Self> {
+        let config = config.into();
+        Self::start(
+            Counter::new(store, &config.common)?,
+            config,
+            Creation::Always,
+        )
+        .await
+    }
+
+    async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
+        let common = &config.common;
+        let blueprint = || {
+            let (layout, guarded) = (
+                config.layout.unwrap_or_default(),
+                counter.store_is_guarded(),
+            );
+            config.slots(&layout)?;
+            config.max_lease_us(&layout, guarded)?;
+            layout.checked_tick_at(match guarded {
+                true => counter.store_now_us(),
+                false => local_now_us(&common.time),
+            })?;
+            Ok((Definition::new(Kind::Snowflake(layout), guarded), 0))
+        };
+        let start = async {
+            let snapshot = find(&counter, creation, blueprint).await?;
+            let (layout, guarded) = (layout_of(&snapshot)?, snapshot.definition.guarded);
+            same_setting("layout", config.layout, layout)?;
+            let store_clock = guarded.then(|| counter.clone());
+            let ticker = Ticker::new(layout, common.time.clone(), common.timeout, store_clock);
+            let ticker = Arc::new(ticker);
+            let leaser = Leaser {
+                counter: counter.clone(),
+                ticker: Arc::clone(&ticker),
+                definition: snapshot.definition,
+                recreate: common.create_if_missing,
+                slots: config.slots(&layout)?,
+                pinned: config.worker.is_some(),
+                max_lease_us: config.max_lease_us(&layout, guarded)?,
+            };
+            leaser.begin().await?;
+            let keeper = Arc::new(Keeper::start(leaser));
+            Ok::<_, crate::Error>(Self { ticker, keeper })
+        };
+        start.await.map_err(|error| error.about(&common.name))
+    }
+
+    /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
+    ///
+    /// # Errors
+    /// Once the lease has ended and cannot be renewed: the store's error, `NoFreeWorker` or
+    /// `NotFound`. The handle resumes by itself. `Closed` after [`close`](Self::close), and
+    /// `Exhausted` when the layout ends.
+    ///
+    /// # Cancel safety
+    /// Dropping the future costs at most a gap, and holds up no other caller.
+    #[inline]
+    pub async fn next_id(&self) -> Result<i64> {
+        match self.__draw() {
+            Some(id) => Ok(id),
+            None => draw::one(&self.ticker, Some(&self.keeper)).await,
+        }
+    }
+
+    /// Draws `count` increasing IDs, all or nothing. They are not consecutive, and a large batch
+    /// spans several ticks.
+    ///
+    /// # Errors
+    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for [`next_id`](Self::next_id).
+    ///
+    /// # Cancel safety
+    /// Dropping the future costs at most a gap.
+    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+        draw::many(&self.ticker, Some(&self.keeper), count).await
+    }
+
+    /// Stops this handle and all its clones, then frees its worker number. Without this, the number
+    /// is free when the lease runs out.
+    ///
+    /// # Errors
+    /// The store's error. The handle is closed all the same.
+    ///
+    /// # Cancel safety
+    /// The handle is closed from the first poll. It is safe to call this again.
+    pub async fn close(&self) -> Result<()> {
+        self.keeper
+            .close()
+            .await
+            .map_err(|error| error.about(self.name()))
+    }
+
+    /// The counter's name.
+    pub fn name(&self) -> &str {
+        self.keeper.name()
+    }
+
+    /// The layout of its IDs.
+    pub fn layout(&self) -> Layout {
+        self.ticker.layout
+    }
+
+    /// What this handle and its clones have done so far.
+    pub fn stats(&self) -> Stats {
+        self.ticker.stats()
+    }
+
+    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __draw(&self) -> Option<i64> {
+        self.ticker.draw()
+    }
+}
+
+impl fmt::Debug for Snowflake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Snowflake").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,209 @@
+//! The in-memory side of a Snowflake: issues IDs within whatever lease it has been given.
+//!
+//! The rest of the current tick is on loan to a lock-free window, which draws may use until the
+//! coarse clock moves.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use super::Layout;
+use super::cursor::{Cursor, Lease, Step};
+use super::timeline::Timeline;
+use crate::clock::{Time, duration};
+use crate::common::lock;
+use crate::counter::{Counter, Snapshot};
+use crate::refill::window::{Loan, Run, Window};
+use crate::{Error, ErrorKind, Result, Stats};
+
+/// An ID's tick ended at most 10 ms ago. This keeps 1 ms of that in hand.
+const MAX_AGE_US: i64 = 9_000;
+
+/// A lease, and what is needed to renew it or hand it back.
+#[derive(Clone)]
+pub(super) struct Tenure {
+    pub lease: Lease,
+    pub renew_at_us: i64,
+    /// The slot's record, as the grant left it.
+    pub record: Option<Snapshot>,
+}
+
+pub(super) enum Draw {
+    Ready { run: Run, renewal_due: bool },
+    Wait(Duration),
+    NoLease,
+}
+
+pub(super) struct Ticker {
+    window: Window,
+    /// The clock's pulse when the window opened.
+    pulse: AtomicU64,
+    time: Time,
+    pub layout: Layout,
+    pub timeout: Duration,
+    lag_us: i64,
+    /// On a guarded counter, the source of "now".
+    store_clock: Option<Counter>,
+    state: Mutex<State>,
+}
+
+struct State {
+    timeline: Timeline,
+    cursor: Cursor,
+    loan: Option<Loan>,
+    tenure: Option<Tenure>,
+    closed: bool,
+    stats: Stats,
+}
+
+fn reading(time: &Time) -> (i64, i64) {
+    (time.wall_us(), time.monotonic_us())
+}
+
+/// The time of day, unless both of two readings are wild.
+pub(super) fn local_now_us(time: &Time) -> i64 {
+    time.wall_us().min(time.wall_us())
+}
+
+impl Ticker {
+    pub fn new(
+        layout: Layout,
+        time: Time,
+        timeout: Duration,
+        store_clock: Option<Counter>,
+    ) -> Self {
+        let state = State {
+            timeline: Timeline::new(reading(&time), reading(&time)),
+            cursor: Cursor::default(),
+            loan: None,
+            tenure: None,
+            closed: false,
+            stats: Stats::default(),
+        };
+        Self {
+            window: Window::default(),
+            pulse: AtomicU64::new(0),
+            lag_us: (MAX_AGE_US - time.pulse_us()).max(0),
+            time,
+            layout,
+            timeout,
+            store_clock,
+            state: Mutex::new(state),
+        }
+    }
+
+    #[inline]
+    pub fn draw(&self) -> Option<i64> {
+        if self.time.pulse() != self.pulse.load(Acquire) {
+            return None;
+        }
+        self.window.draw::<true>()
+    }
+
+    /// Takes 1 to `most` IDs of one tick.
+    pub fn take(&self, most: u64) -> Result<Draw> {
+        let mut state = lock(&self.state);
+        // Another caller may have opened a window while this one waited for the lock.
+        if let Some(first) = (most == 1).then(|| self.draw()).flatten() {
+            let (run, renewal_due) = (
+                Run {
+                    first,
+                    step: 1,
+                    len: 1,
+                },
+                false,
+            );
+            return Ok(Draw::Ready { run, renewal_due });
+        }
+        if state.closed {
+            return Err(Error::new(
+                ErrorKind::Closed,
+                "it was closed; open it again",
+            ));
+        }
+        self.recall(&mut state);
+        let pulse = self.time.pulse();
+        let now_us = self.now(&mut state);
+        self.layout.checked_tick_at(now_us)?;
+        let Some(&Tenure {
+            lease, renew_at_us, ..
+        }) = state.tenure.as_ref()
+        else {
+            return Ok(Draw::NoLease);
+        };
+        let rest = match state.cursor.step(&self.layout, lease, now_us, self.lag_us) {
+            Step::Ready(rest) => rest,
+            Step::Wait(us) => return Ok(Draw::Wait(duration(us))),
+            Step::LeaseOver => return Ok(Draw::NoLease),
+        };
+        let len = most.min(rest.len);
+        state.cursor.used += len;
+        state.loan = self.window.open(Run {
+            first: rest.first.wrapping_add(rest.step * len as i64),
+            len: rest.len - len,
+            ..rest
+        });
+        self.pulse.store(pulse, Release);
+        Ok(Draw::Ready {
+            run: Run { len, ..rest },
+            renewal_due: now_us >= renew_at_us,
+        })
+    }
+
+    pub fn now_us(&self) -> i64 {
+        self.now(&mut lock(&self.state))
+    }
+
+    fn now(&self, state: &mut State) -> i64 {
+        match &self.store_clock {
+            Some(counter) => counter.store_now_us(),
+            None => state.timeline.now_us(reading(&self.time)),
+        }
+    }
+
+    fn recall(&self, state: &mut State) {
+        if let Some(loan) = state.loan.take() {
+            state.cursor.used += self.window.close(loan);
+        }
+    }
+
+    pub fn tenure(&self) -> Option<Tenure> {
+        lock(&self.state).tenure.clone()
+    }
+
+    pub fn install(&self, tenure: Tenure) {
+        let mut state = lock(&self.state);
+        if !state.closed {
+            self.recall(&mut state);
+            state.tenure = Some(tenure);
+        }
+    }
+
+    /// Stops all draws. Returns the first tick that no ID has.
+    pub fn close(&self) -> i64 {
+        let mut state = lock(&self.state);
+        state.closed = true;
+        self.recall(&mut state);
+        state.cursor.first_unused_tick()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        lock(&self.state).closed
+    }
+
+    pub fn count(&self, update: impl FnOnce(&mut Stats)) {
+        update(&mut lock(&self.state).stats);
+    }
+
+    pub fn stats(&self) -> Stats {
+        let mut state = lock(&self.state);
+        let now = self.layout.tick_at(self.now(&mut state));
+        let tenure = state.tenure.as_ref().filter(|_| !state.closed);
+        Stats {
+            held: tenure.map_or(0, |it| self.layout.ids_between(now, it.lease.to)),
+            headroom: self.layout.ids_between(now, i64::MAX),
+            ..state.stats
+        }
+    }
+}

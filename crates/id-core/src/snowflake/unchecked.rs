@@ -1,0 +1,102 @@
+//! Snowflake IDs with no store.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::cursor::Lease;
+use super::ticker::{Tenure, Ticker};
+use super::{Layout, draw};
+use crate::clock::Time;
+use crate::retry::DEFAULT_TIMEOUT;
+use crate::{Clock, Result};
+
+/// Snowflake IDs under a worker number that **you** assign. Nothing checks it.
+///
+/// IDs repeat if two generators have one number at once, or if one takes over a number within the
+/// same tick or with its clock set back. [`Snowflake`](crate::Snowflake) rules all of that out.
+/// Within one generator and its clones, IDs only increase, whatever the clock does.
+#[derive(Clone)]
+pub struct UncheckedSnowflake {
+    ticker: Arc<Ticker>,
+}
+
+impl UncheckedSnowflake {
+    /// A generator on the system's clock. Give 0 for a field that the layout lacks.
+    ///
+    /// # Errors
+    /// `InvalidInput` if a number does not fit or the epoch is in the future. `Exhausted` if the
+    /// layout has ended.
+    pub fn new(layout: Layout, datacenter: u32, worker: u32) -> Result<Self> {
+        Self::start(layout, layout.slot(datacenter, worker)?, Time::default())
+    }
+
+    /// A generator on `clock`.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn with_clock(
+        layout: Layout,
+        datacenter: u32,
+        worker: u32,
+        clock: impl Clock,
+    ) -> Result<Self> {
+        Self::start(layout, layout.slot(datacenter, worker)?, Time::new(clock))
+    }
+
+    fn start(layout: Layout, slot: u64, time: Time) -> Result<Self> {
+        let ticker = Arc::new(Ticker::new(layout, time, DEFAULT_TIMEOUT, None));
+        let (from, to) = (layout.checked_tick_at(ticker.now_us())?, layout.ticks());
+        ticker.install(Tenure {
+            lease: Lease { slot, from, to },
+            renew_at_us: i64::MAX,
+            record: None,
+        });
+        Ok(Self { ticker })
+    }
+
+    /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
+    ///
+    /// # Errors
+    /// `Exhausted` when the layout ends. `Unavailable` if no tick with room comes within 5 s.
+    ///
+    /// # Cancel safety
+    /// Dropping the future loses nothing.
+    #[inline]
+    pub async fn next_id(&self) -> Result<i64> {
+        match self.__draw() {
+            Some(id) => Ok(id),
+            None => draw::one(&self.ticker, None).await,
+        }
+    }
+
+    /// Draws `count` increasing IDs, all or nothing.
+    ///
+    /// # Errors
+    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for [`next_id`](Self::next_id).
+    ///
+    /// # Cancel safety
+    /// Dropping the future costs at most a gap.
+    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+        draw::many(&self.ticker, None, count).await
+    }
+
+    /// The layout of its IDs.
+    pub fn layout(&self) -> Layout {
+        self.ticker.layout
+    }
+
+    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __draw(&self) -> Option<i64> {
+        self.ticker.draw()
+    }
+}
+
+impl fmt::Debug for UncheckedSnowflake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("UncheckedSnowflake")
+            .field(&self.layout())
+            .finish()
+    }
+}

@@ -1,0 +1,169 @@
+//! What a store must do, for people who write one.
+//!
+//! Implement [`HiSource`], then run the conformance suite of the `testing` feature on it.
+
+mod memory;
+mod reply;
+mod request;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+/// The attribute that an implementation of [`HiSource`] needs.
+pub use async_trait::async_trait;
+
+pub use self::memory::MemoryStore;
+pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, Witness};
+pub use self::request::{Get, List, Reserve, Swap};
+use crate::error::one_of;
+use crate::retry::{ROUNDS, contended};
+use crate::{Error, Result};
+
+/// Ends the first part of a record's name. Users' names never hold it.
+///
+/// Records whose names have the same first part form a group. A store that spreads records over
+/// several servers keeps each group on one.
+pub const GROUP_SEPARATOR: char = '\u{1f}';
+
+/// A store of named, durable counters: the one primitive under every generator.
+///
+/// # Contract
+///
+/// - **Atomic.** Each call acts on one [`Record`] at one moment, in one order for all clients.
+/// - **Durable.** A change is committed before it is reported. A store that may still lose it
+///   says so in [`durability`](Self::durability).
+/// - **At most once.** A call that fails, times out or is dropped may have taken effect. The store
+///   does not send it again: the generators retry, and lose only a gap.
+/// - **Exact.** Marks are exact over `0..=i64::MAX`.
+/// - **Opaque.** A name is 1 to 300 bytes of case-sensitive text without NUL. Names and
+///   definitions are data, and come back byte for byte.
+/// - **Witnessed.** If a request's `witness` is set, the reply carries a [`Witness`] that was read
+///   atomically with the operation, even if the record is absent.
+/// - **Honest errors.** What may pass by itself is [`Unavailable`](crate::ErrorKind::Unavailable),
+///   and is retried. No message holds a password.
+#[async_trait]
+pub trait HiSource: Send + Sync {
+    /// Reads one record.
+    ///
+    /// # Errors
+    /// The store's own. An absent record is `None`, not an error.
+    async fn get(&self, request: Get) -> Result<Reply<Option<Record>>>;
+
+    /// Creates, replaces or deletes a record if it is as expected, and says whether it was.
+    /// [`Swap::matches`] and [`Swap::result`] state the rule.
+    ///
+    /// # Errors
+    /// The store's own. A record that is not as expected is `false`, not an error.
+    async fn swap(&self, request: Swap) -> Result<Reply<bool>>;
+
+    /// Lists one page of the names that start with a prefix. For operators: no generator calls it.
+    ///
+    /// # Errors
+    /// The store's own.
+    async fn list(&self, request: List) -> Result<Page>;
+
+    /// Whether a committed write can be lost.
+    fn durability(&self) -> Durability;
+
+    /// Raises a mark and grants the span, by the rule of [`Reserve::decide`]. It never creates a
+    /// record.
+    ///
+    /// The default reads, then swaps the mark. Override it to take one round trip.
+    ///
+    /// # Errors
+    /// The store's own. A refusal is a [`Reserved`], not an error.
+    async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
+        for _ in 0..ROUNDS {
+            let read = Get::new(&request.name).witness(request.witness);
+            let read = self.get(read).await?;
+            let outcome = request.decide(read.value.as_ref());
+            let (Reserved::Granted { found, to, .. }, Some(record)) = (outcome, read.value) else {
+                return Ok(Reply::new(outcome, read.witness));
+            };
+            let raised = Record { mark: to, ..record };
+            let swap = Swap::replace(&request.name, request.revision, raised)
+                .if_mark(found)
+                .witness(request.witness);
+            let swapped = self.swap(swap).await?;
+            if swapped.value {
+                // The swap's witness, because the server may have changed since the read.
+                return Ok(Reply::new(outcome, swapped.witness));
+            }
+        }
+        Err(contended())
+    }
+
+    /// Names the store's settings that put the promise at risk. The default knows of none.
+    ///
+    /// # Errors
+    /// The store's own.
+    async fn audit(&self) -> Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
+}
+
+macro_rules! forward {
+    ($pointer:ident) => {
+        #[async_trait]
+        impl<S: HiSource + ?Sized> HiSource for $pointer<S> {
+            async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
+                (**self).get(request).await
+            }
+            async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
+                (**self).swap(request).await
+            }
+            async fn list(&self, request: List) -> Result<Page> {
+                (**self).list(request).await
+            }
+            fn durability(&self) -> Durability {
+                (**self).durability()
+            }
+            async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
+                (**self).reserve(request).await
+            }
+            async fn audit(&self) -> Result<Vec<Finding>> {
+                (**self).audit().await
+            }
+        }
+    };
+}
+forward!(Arc);
+forward!(Box);
+
+impl fmt::Debug for dyn HiSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HiSource")
+            .field("durability", &self.durability())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Whether a store can lose a committed write. A counter records this when it is created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Durability {
+    /// It never does.
+    Trusted,
+    /// It may, but then its [incarnation](Witness::incarnation) changes, or the whole
+    /// [group](GROUP_SEPARATOR) of records vanishes.
+    Guarded,
+}
+
+impl FromStr for Durability {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let choices = [("trusted", Self::Trusted), ("guarded", Self::Guarded)];
+        one_of("durability", text, &choices)
+    }
+}
+
+impl fmt::Display for Durability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Trusted => "trusted",
+            Self::Guarded => "guarded",
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! What a store keeps, and what it answers.
+
+use std::time::SystemTime;
+
+/// A random token, new whenever a record's definition changes or its mark is lowered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Revision(i64);
+
+impl Revision {
+    /// The revision that was stored as `token`.
+    pub fn new(token: i64) -> Self {
+        Self(token)
+    }
+
+    /// The number to store. Any `i64` can occur.
+    pub fn get(self) -> i64 {
+        self.0
+    }
+}
+
+/// What a store keeps under one name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Record {
+    /// How much has been handed out: `0..=i64::MAX`.
+    pub mark: i64,
+    /// Versioned text that only this crate reads.
+    pub definition: String,
+    /// Tells this definition from every other.
+    pub revision: Revision,
+}
+
+impl Record {
+    /// A record with these contents.
+    pub fn new(mark: i64, definition: impl Into<String>, revision: Revision) -> Self {
+        Self {
+            mark,
+            definition: definition.into(),
+            revision,
+        }
+    }
+}
+
+/// Which server answered, and when.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Witness {
+    /// Changes whenever the server may have lost a committed write, and never comes back to an
+    /// earlier value. A store that cannot lose one may give a constant.
+    pub incarnation: String,
+    /// The server's clock.
+    pub time: SystemTime,
+}
+
+impl Witness {
+    /// A witness with these contents.
+    pub fn new(incarnation: impl Into<String>, time: SystemTime) -> Self {
+        Self {
+            incarnation: incarnation.into(),
+            time,
+        }
+    }
+}
+
+/// The outcome of a call, with a witness if the request asked for one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply<T> {
+    /// The outcome.
+    pub value: T,
+    /// Read atomically with the operation.
+    pub witness: Option<Witness>,
+}
+
+impl<T> Reply<T> {
+    /// A reply with these contents.
+    pub fn new(value: T, witness: Option<Witness>) -> Self {
+        Self { value, witness }
+    }
+}
+
+/// The outcome of a reservation. Only `Granted` changed anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reserved {
+    /// The caller owns `(from, to]`.
+    Granted {
+        /// The mark before the call.
+        found: i64,
+        /// The higher of `found` and the request's floor.
+        from: i64,
+        /// The mark after the call.
+        to: i64,
+    },
+    /// Less than `least` is left below the limit.
+    Short {
+        /// The mark.
+        found: i64,
+    },
+    /// The record is at another revision.
+    Stale {
+        /// The mark.
+        found: i64,
+    },
+    /// There is no such record.
+    Missing,
+}
+
+/// One page of names.
+///
+/// Over all pages, each record that existed throughout appears at least once, in any order. A page
+/// may be empty and not be the last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Page {
+    /// The names on this page.
+    pub names: Vec<String>,
+    /// The cursor of the next page, in any form the store likes. `None` on the last.
+    pub next: Option<String>,
+}
+
+impl Page {
+    /// A page with these contents.
+    pub fn new(names: Vec<String>, next: Option<String>) -> Self {
+        Self { names, next }
+    }
+
+    /// A page of a store that lists in order, `limit` names at a time. The cursor is the last name.
+    pub fn ordered(names: Vec<String>, limit: usize) -> Self {
+        let next = names.last().filter(|_| names.len() >= limit).cloned();
+        Self { names, next }
+    }
+}
+
+/// A setting of a store that puts the promise at risk.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What is wrong.
+    pub problem: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+impl Finding {
+    /// A finding with these contents.
+    pub fn new(problem: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self {
+            problem: problem.into(),
+            fix: fix.into(),
+        }
+    }
+}

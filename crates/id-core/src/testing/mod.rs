@@ -1,0 +1,10 @@
+//! Tools for testing stores, and programs that use them. Needs the `testing` feature.
+
+mod broken;
+mod clock;
+pub mod conformance;
+mod faulty;
+
+pub use self::broken::BrokenStore;
+pub use self::clock::ManualClock;
+pub use self::faulty::{Calls, Faults, FaultyStore};
