@@ -1,0 +1,143 @@
+#![doc = include_str!("../README.md")]
+
+mod session;
+mod sql;
+mod target;
+#[cfg(feature = "tls")]
+mod tls;
+
+use std::fmt;
+use std::sync::Arc;
+
+use id_core::link::Link;
+use id_core::store::{
+    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
+};
+use id_core::{Durability, ErrorKind, HiSource, Result};
+
+use self::session::{Answers, IfNoTable, Session};
+use self::target::Target;
+
+/// Counters in a PostgreSQL table. Clones share one connection.
+#[derive(Clone)]
+pub struct PostgresStore(Arc<Shared>);
+
+struct Shared {
+    target: Target,
+    link: Link<Arc<Session>>,
+}
+
+impl PostgresStore {
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`. Of several hosts, separated by
+    /// commas, it takes the one that accepts writes. The table is created with the first counter.
+    ///
+    /// The options are `schema`, `table`, `durability`, `timeout_ms`, `sslmode`, `sslrootcert`,
+    /// and libpq's usual ones for the connection.
+    ///
+    /// # Errors
+    /// `InvalidInput` for a bad URL. `Unavailable` if no primary can be reached. `Refused` for a
+    /// wrong password, database or certificate, or a missing privilege.
+    pub fn connect(url: &str) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let target = Target::parse(url);
+        async move {
+            let target = target?;
+            let link = Link::new(target.timeout);
+            let store = Self(Arc::new(Shared { target, link }));
+            // A role that may not read the table, or the incarnation, learns it now.
+            let guarded = store.durability() == Durability::Guarded;
+            store.get(Get::new("").witness(guarded)).await?;
+            for Finding { problem, fix, .. } in store.audit().await? {
+                tracing::warn!("{problem}; {fix}");
+            }
+            Ok(store)
+        }
+    }
+
+    /// Runs statements in one transaction and one round trip.
+    async fn run(&self, sql: &str, witness: bool, if_no_table: IfNoTable) -> Result<Answers> {
+        let Shared { target, link } = &*self.0;
+        let run = |session: Arc<Session>| async move {
+            let answers = session.run(target, sql, witness, if_no_table).await;
+            answers.map_err(|error| target.failed(error))
+        };
+        link.call(target, || Session::open(target), run).await
+    }
+
+    fn record(&self, answers: &Answers) -> Result<Option<Record>> {
+        let row = answers.rows(0).first();
+        row.map(|row| sql::record(&self.0.target, row)).transpose()
+    }
+}
+
+#[async_trait]
+impl HiSource for PostgresStore {
+    async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
+        let sql = sql::get(&self.0.target.table, &request.name);
+        let answers = self.run(&sql, request.witness, IfNoTable::Empty).await?;
+        Ok(Reply::new(self.record(&answers)?, answers.witness))
+    }
+
+    async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
+        let (must_be_absent, writes) = (request.matches(None), request.replacement.is_some());
+        let if_no_table = match must_be_absent && writes {
+            true => IfNoTable::Create,
+            false => IfNoTable::Empty,
+        };
+        let sql = sql::swap(&self.0.target.table, &request);
+        let answers = self.run(&sql, request.witness, if_no_table).await?;
+        // Deleting what is absent only looks, and succeeds if it finds no row.
+        let swapped = answers.rows(0).is_empty() == (must_be_absent && !writes);
+        Ok(Reply::new(swapped, answers.witness))
+    }
+
+    async fn list(&self, request: List) -> Result<Page> {
+        if request.prefix.contains('\0') {
+            return Ok(Page::new(Vec::new(), None));
+        }
+        let sql = sql::list(&self.0.target.table, &request);
+        let answers = self.run(&sql, false, IfNoTable::Empty).await?;
+        let names = answers.rows(0).iter().filter_map(|row| sql::column(row, 0));
+        let names = names.filter(|name: &String| name.starts_with(&request.prefix));
+        Ok(Page::ordered(names.collect(), sql::PAGE))
+    }
+
+    fn durability(&self) -> Durability {
+        self.0.target.durability
+    }
+
+    async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
+        let target = &self.0.target;
+        let sql = sql::reserve(&target.table, &request);
+        let answers = self.run(&sql, request.witness, IfNoTable::Empty).await?;
+        let written = answers.rows(1).first().and_then(|row| sql::column(row, 0));
+        match (request.decide(self.record(&answers)?.as_ref()), written) {
+            (Reserved::Granted { to, .. }, _) if written != Some(to) => {
+                let problem = "the row was not updated as asked; check its triggers and policies";
+                Err(target.error(ErrorKind::Refused, problem))
+            }
+            (Reserved::Missing, Some(_)) => {
+                let problem = "the row appeared during the reservation; try again";
+                Err(target.error(ErrorKind::Unavailable, problem))
+            }
+            (reserved, _) => Ok(Reply::new(reserved, answers.witness)),
+        }
+    }
+
+    async fn audit(&self) -> Result<Vec<Finding>> {
+        let target = &self.0.target;
+        let answers = self
+            .run(&sql::audit(&target.table), false, IfNoTable::Empty)
+            .await?;
+        Ok(answers
+            .rows(0)
+            .iter()
+            .flat_map(|row| sql::findings(target, row))
+            .collect())
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PostgresStore({})", self.0.target)
+    }
+}

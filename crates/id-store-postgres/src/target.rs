@@ -1,0 +1,217 @@
+//! Where to connect, as read from a URL, and errors that say so. Pure.
+
+use std::error::Error as _;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fmt, io};
+
+use id_core::link::{DEFAULT_TIMEOUT, parse_timeout, split_authority, unknown_option};
+use id_core::{Durability, Error, ErrorKind, Result};
+use percent_encoding::percent_decode_str;
+use postgres_protocol::escape::escape_identifier;
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::error::DbError;
+
+const OUR_OPTIONS: &str = "schema, table, durability, timeout_ms, sslmode, sslrootcert";
+const DRIVER_OPTIONS: &str = "user, password, dbname, host, hostaddr, port, options, \
+    application_name, connect_timeout, tcp_user_timeout, keepalives, keepalives_idle, \
+    keepalives_interval, keepalives_retries, target_session_attrs, channel_binding, \
+    load_balance_hosts, sslnegotiation";
+
+/// The server would cut a longer identifier short.
+const MAX_IDENTIFIER_BYTES: usize = 63;
+
+pub(crate) struct Target {
+    pub config: Config,
+    /// Quoted, and with its schema, so that no role's search path leads to a second table.
+    pub table: String,
+    pub durability: Durability,
+    pub timeout: Duration,
+    #[cfg_attr(not(feature = "tls"), allow(dead_code))]
+    pub verify: Verify,
+}
+
+/// What is checked of the server's certificate.
+#[cfg_attr(not(feature = "tls"), allow(dead_code))]
+pub(crate) enum Verify {
+    Nothing,
+    Issuer(PathBuf),
+    /// Without a file, against the system's roots.
+    IssuerAndHost(Option<PathBuf>),
+}
+
+impl Target {
+    pub fn parse(text: &str) -> Result<Self> {
+        let ours = |scheme: &str| matches!(&*scheme.to_lowercase(), "postgres" | "postgresql");
+        let (_, text) = (text.trim().split_once("://"))
+            .filter(|(scheme, _)| ours(scheme))
+            .ok_or_else(|| invalid("it must start with postgres:// or postgresql://"))?;
+        let (authority, rest) = split_authority(text).map_err(invalid)?;
+        // The driver splits at the first @, and would take the rest of the login for a host.
+        let in_login = authority.matches('@').count().saturating_sub(1);
+        let authority = authority.replacen('@', "%40", in_login);
+        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+
+        let (mut schema, mut table) = (identifier("public")?, identifier("id_records")?);
+        let (mut durability, mut timeout) = (Durability::Trusted, DEFAULT_TIMEOUT);
+        let (mut sslmode, mut sslrootcert) = (None, None);
+        let (mut for_driver, mut after_password) = (String::new(), false);
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (key, raw) = pair.split_once('=').unwrap_or((pair, ""));
+            let value = percent_decode_str(raw).decode_utf8().map_err(invalid)?;
+            match key.trim().to_lowercase().as_str() {
+                "schema" => schema = identifier(value.trim())?,
+                "table" => table = identifier(value.trim())?,
+                "durability" => durability = value.parse().map_err(invalid)?,
+                "timeout_ms" => timeout = parse_timeout(&value).map_err(invalid)?,
+                "sslmode" => sslmode = Some(value.trim().to_lowercase()),
+                "sslrootcert" => sslrootcert = Some(value.into_owned()),
+                key if DRIVER_OPTIONS.split(", ").any(|known| known == key) => {
+                    for_driver += &format!("{key}={raw}&");
+                    after_password |= key == "password";
+                }
+                _ => {
+                    let accepted = format!("{OUR_OPTIONS}, {DRIVER_OPTIONS}");
+                    return Err(invalid(unknown_option(key, after_password, &accepted)));
+                }
+            }
+        }
+
+        let url = format!("postgres://{authority}{path}?{for_driver}");
+        let mut config: Config = url.parse().map_err(|error| invalid(causes(&error)))?;
+        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len());
+        if hosts == 0 {
+            return Err(invalid("it has no host"));
+        }
+        if hosts > 1 && config.get_connect_timeout().is_none() {
+            // So that a silent host leaves time for the next.
+            config.connect_timeout(timeout / (hosts as u32 + 1));
+        }
+        if config.get_application_name().is_none() {
+            config.application_name(env!("CARGO_PKG_NAME"));
+        }
+        let (mode, verify) = tls_settings(sslmode.as_deref(), sslrootcert.as_deref())?;
+        config.ssl_mode(mode);
+        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        Ok(Self {
+            config,
+            table: format!("{schema}.{table}"),
+            durability,
+            timeout,
+            verify,
+        })
+    }
+
+    pub fn error(&self, kind: ErrorKind, problem: impl fmt::Display) -> Error {
+        Error::new(kind, format!("{self}: {problem}"))
+    }
+
+    pub fn failed(&self, error: tokio_postgres::Error) -> Error {
+        let io_error = error.source().and_then(|it| it.downcast_ref::<io::Error>());
+        let (kind, remedy) = match (error.as_db_error(), io_error.map(io::Error::kind)) {
+            (Some(refusal), _) => classify(refusal),
+            (_, Some(io::ErrorKind::InvalidData)) => (
+                ErrorKind::Refused,
+                "check the port, sslmode and sslrootcert",
+            ),
+            (_, None) if !error.is_closed() => (ErrorKind::Refused, "check the URL"),
+            _ => (ErrorKind::Unavailable, "check the server and the URL"),
+        };
+        Error::with_source(kind, format!("{self}: {}; {remedy}", causes(&error)), error)
+    }
+}
+
+fn classify(error: &DbError) -> (ErrorKind, &'static str) {
+    let code = error.code().code();
+    match code.get(..2).unwrap_or(code) {
+        // PgBouncer reports a wrong password under class 08.
+        class if class == "28" || error.message().contains("authentication failed") => {
+            (ErrorKind::Refused, "check the user and password")
+        }
+        // The connection, a read-only server, a rollback, resources, a lock, a shutdown, the disk.
+        "08" | "25" | "40" | "53" | "55" | "57" | "58" => {
+            (ErrorKind::Unavailable, "check the server")
+        }
+        _ if code == "42501" => (
+            ErrorKind::Refused,
+            "the role needs SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the \
+             schema if the table is missing",
+        ),
+        _ => (
+            ErrorKind::Refused,
+            "check the database, schema and table in the URL",
+        ),
+    }
+}
+
+/// As libpq reads them, except that `verify-full` needs no file.
+fn tls_settings(mode: Option<&str>, roots: Option<&str>) -> Result<(SslMode, Verify)> {
+    let settings = match (mode, roots) {
+        (Some("disable"), _) => (SslMode::Disable, Verify::Nothing),
+        (None | Some("verify-full"), Some("system")) | (Some("verify-full"), None) => {
+            (SslMode::Require, Verify::IssuerAndHost(None))
+        }
+        (_, Some("system")) => return Err(invalid("sslrootcert=system needs sslmode=verify-full")),
+        (None | Some("allow" | "prefer"), _) => (SslMode::Prefer, Verify::Nothing),
+        (Some("require"), None) => (SslMode::Require, Verify::Nothing),
+        (Some("require" | "verify-ca"), Some(file)) => {
+            (SslMode::Require, Verify::Issuer(file.into()))
+        }
+        (Some("verify-ca"), None) => return Err(invalid("sslmode=verify-ca needs sslrootcert")),
+        (Some("verify-full"), Some(file)) => {
+            (SslMode::Require, Verify::IssuerAndHost(Some(file.into())))
+        }
+        _ => {
+            let modes = "disable, allow, prefer, require, verify-ca, verify-full";
+            return Err(invalid(format!("sslmode must be one of: {modes}")));
+        }
+    };
+    if settings.0 == SslMode::Require && !cfg!(feature = "tls") {
+        return Err(invalid("that sslmode needs the crate's `tls` feature"));
+    }
+    Ok(settings)
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |host: &Host| match host {
+            Host::Tcp(name) => name.escape_debug().to_string(),
+            #[cfg(unix)]
+            Host::Unix(folder) => format!("{folder:?}"),
+        };
+        let mut hosts: Vec<String> = self.config.get_hosts().iter().map(name).collect();
+        if hosts.is_empty() {
+            hosts.extend(self.config.get_hostaddrs().iter().map(ToString::to_string));
+        }
+        let ports = self.config.get_ports();
+        for (index, host) in hosts.iter_mut().enumerate() {
+            let port = ports.get(index).or(ports.first()).unwrap_or(&5432);
+            *host += &format!(":{port}");
+        }
+        write!(f, "PostgreSQL at {}", hosts.join(","))
+    }
+}
+
+/// The driver's own message names only the stage that failed.
+fn causes(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(refusal), _) => refusal.message().into(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+fn identifier(name: &str) -> Result<String> {
+    if !(1..=MAX_IDENTIFIER_BYTES).contains(&name.len()) || name.contains(char::is_control) {
+        return Err(invalid(format!(
+            "schema and table must be 1 to {MAX_IDENTIFIER_BYTES} bytes without control characters"
+        )));
+    }
+    Ok(escape_identifier(name))
+}
+
+fn invalid(problem: impl fmt::Display) -> Error {
+    let message = format!("bad PostgreSQL URL: {problem}");
+    Error::new(ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,131 @@
+#![doc = include_str!("../README.md")]
+
+mod connection;
+mod keys;
+mod script;
+mod server;
+mod target;
+
+use std::fmt;
+use std::sync::Arc;
+
+use id_core::link::Link;
+use id_core::store::{
+    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
+};
+use id_core::{Durability, HiSource, Result};
+
+use self::connection::Connection;
+use self::script::{Call, Outcome};
+use self::target::Target;
+
+/// Counters in Redis. Clones share one connection.
+#[derive(Clone)]
+pub struct RedisStore(Arc<Shared>);
+
+struct Shared {
+    target: Target,
+    link: Link<Connection>,
+}
+
+impl RedisStore {
+    /// Connects, and checks that the server is safe to use.
+    ///
+    /// ```text
+    /// redis://[USER:PASSWORD@]HOST[:PORT][/DB]
+    /// redis+sentinel://[USER:PASSWORD@]HOST[:PORT],.../MASTER[/DB]
+    /// redis+cluster://[USER:PASSWORD@]HOST[:PORT],...
+    /// ```
+    ///
+    /// `rediss` in place of `redis` turns on TLS. The options are `prefix`, `durability`,
+    /// `timeout_ms`, `cacert`, `sentinel_username` and `sentinel_password`.
+    ///
+    /// # Errors
+    /// `InvalidInput` for a bad URL. `Unavailable` if no primary can be reached. `Refused` for a
+    /// wrong password, a missing privilege or an `allkeys-*` eviction policy.
+    pub fn connect(url: &str) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let target = Target::parse(url);
+        async move {
+            let target = target?;
+            let link = Link::new(target.timeout);
+            let store = Self(Arc::new(Shared { target, link }));
+            // A user who may not run scripts, or not on these keys, learns it now.
+            let guarded = store.durability() == Durability::Guarded;
+            store
+                .invoke(&Call::get(&Get::new("?").witness(guarded)))
+                .await?;
+            for Finding { problem, fix, .. } in store.audit().await? {
+                tracing::warn!("{problem}; {fix}");
+            }
+            Ok(store)
+        }
+    }
+
+    async fn call<T, F>(&self, work: impl FnOnce(Connection) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let Shared { target, link } = &*self.0;
+        let connect = || async {
+            let mut connection = Connection::open(target).await?;
+            // On every connection, because a failover leads to another server.
+            server::admit(&mut connection, target).await?;
+            Ok(connection)
+        };
+        link.call(target, connect, work).await
+    }
+
+    async fn invoke(&self, call: &Call<'_>) -> Result<script::Raw> {
+        self.call(|connection| call.invoke(connection, &self.0.target))
+            .await
+    }
+
+    async fn run(&self, call: Call<'_>) -> Result<Outcome> {
+        call.read(self.invoke(&call).await?, &self.0.target)
+    }
+}
+
+#[async_trait]
+impl HiSource for RedisStore {
+    async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
+        let outcome = self.run(Call::get(&request)).await?;
+        Ok(Reply::new(outcome.found, outcome.witness))
+    }
+
+    async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
+        let outcome = self.run(Call::swap(&request)).await?;
+        Ok(Reply::new(outcome.applied, outcome.witness))
+    }
+
+    async fn list(&self, request: List) -> Result<Page> {
+        self.call(|connection| server::scan(connection, &self.0.target, &request))
+            .await
+    }
+
+    fn durability(&self) -> Durability {
+        self.0.target.durability
+    }
+
+    async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
+        let outcome = self.run(Call::reserve(&request)).await?;
+        let reserved = request.decide(outcome.found.as_ref());
+        if matches!(reserved, Reserved::Granted { .. }) != outcome.applied {
+            return Err(self
+                .0
+                .target
+                .damaged("its script broke the rule for a grant"));
+        }
+        Ok(Reply::new(reserved, outcome.witness))
+    }
+
+    async fn audit(&self) -> Result<Vec<Finding>> {
+        self.call(|connection| server::audit(connection, &self.0.target))
+            .await
+    }
+}
+
+impl fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RedisStore({})", self.0.target)
+    }
+}

@@ -1,0 +1,193 @@
+//! Where to connect, as read from a URL, and errors that say so. Pure.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use id_core::link::{DEFAULT_TIMEOUT, parse_timeout, split_authority, unknown_option};
+use id_core::{Durability, Error, ErrorKind, Result};
+use percent_encoding::percent_decode_str;
+use redis::RedisError;
+use url::{Host, Url};
+
+const SCHEMES: &str =
+    "redis, rediss, redis+sentinel, rediss+sentinel, redis+cluster, rediss+cluster";
+const OPTIONS: &str = "prefix, durability, timeout_ms, cacert (with TLS), sentinel_username and sentinel_password \
+     (with Sentinel)";
+
+/// Not `Debug`: it holds passwords.
+pub(crate) struct Target {
+    pub topology: Topology,
+    pub hosts: Vec<(String, u16)>,
+    pub login: Login,
+    pub database: i64,
+    pub tls: bool,
+    pub cacert: Option<PathBuf>,
+    pub prefix: String,
+    pub durability: Durability,
+    pub timeout: Duration,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Topology {
+    Single,
+    Sentinel { master: String, login: Login },
+    Cluster,
+}
+
+#[derive(Default, PartialEq)]
+pub(crate) struct Login {
+    pub username: Option<String>,
+    pub password: Option<String>,
+}
+
+impl Target {
+    pub fn parse(text: &str) -> Result<Self> {
+        let no_scheme = || invalid(format!("it must start with SCHEME://, one of: {SCHEMES}"));
+        let (scheme, text) = text.trim().split_once("://").ok_or_else(no_scheme)?;
+        let scheme = scheme.to_lowercase();
+        let (protocol, topology) = scheme.split_at(scheme.find('+').unwrap_or(scheme.len()));
+        let tls = match protocol {
+            "redis" => false,
+            "rediss" if cfg!(feature = "tls") => true,
+            "rediss" => return Err(invalid("rediss:// needs the crate's `tls` feature")),
+            _ => return Err(no_scheme()),
+        };
+
+        // A URL has one host, so each of ours is parsed in a URL of its own.
+        let (authority, rest) = split_authority(text).map_err(invalid)?;
+        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let parse = |host: &str| Url::parse(&format!("redis://{login}@{}{rest}", host.trim()));
+        let urls: Result<Vec<Url>, _> = hosts.split(',').map(parse).collect();
+        let urls = urls.map_err(invalid)?;
+        let url = &urls[0];
+
+        let mut path = url.path().split('/').filter(|part| !part.is_empty());
+        let (topology, default_port) = match topology {
+            "" if urls.len() == 1 => (Topology::Single, 6379),
+            "" => {
+                return Err(invalid(
+                    "several hosts need redis+sentinel or redis+cluster",
+                ));
+            }
+            "+cluster" => (Topology::Cluster, 6379),
+            "+sentinel" => {
+                let master = decode(path.next())?;
+                let master = master.ok_or_else(|| invalid("it must end in /MASTER_NAME"))?;
+                let login = Login::default();
+                (Topology::Sentinel { master, login }, 26379)
+            }
+            _ => return Err(no_scheme()),
+        };
+        let database = match (path.next().map_or(Ok(0), str::parse::<u32>), path.next()) {
+            (Ok(1..), _) if topology == Topology::Cluster => {
+                return Err(invalid("a cluster has only database 0"));
+            }
+            (Ok(database), None) => database.into(),
+            _ => return Err(invalid("its path must end in a database's number")),
+        };
+        let host = |url: &Url| {
+            let host = match url.host().ok_or_else(|| invalid("it has no host"))? {
+                Host::Ipv6(address) => address.to_string(),
+                host => host.to_string(),
+            };
+            Ok((host, url.port().unwrap_or(default_port)))
+        };
+        let target = Self {
+            topology,
+            hosts: urls.iter().map(host).collect::<Result<_>>()?,
+            login: Login {
+                username: decode(Some(url.username()))?,
+                password: decode(url.password())?,
+            },
+            database,
+            tls,
+            cacert: None,
+            prefix: "id:".into(),
+            durability: Durability::Guarded,
+            timeout: DEFAULT_TIMEOUT,
+        };
+        target.with_options(url)
+    }
+
+    fn with_options(mut self, url: &Url) -> Result<Self> {
+        let mut after_password = false;
+        for (key, value) in url.query_pairs() {
+            match (key.trim().to_lowercase().as_str(), &mut self.topology) {
+                ("prefix", _) if value.contains(['{', '}']) => {
+                    return Err(invalid("prefix must not hold braces: they make a hash tag"));
+                }
+                ("prefix", _) => self.prefix = value.into(),
+                ("durability", _) => self.durability = value.parse().map_err(invalid)?,
+                ("timeout_ms", _) => self.timeout = parse_timeout(&value).map_err(invalid)?,
+                ("cacert", _) if self.tls => self.cacert = Some(value.as_ref().into()),
+                ("sentinel_username", Topology::Sentinel { login, .. }) => {
+                    login.username = Some(value.into());
+                }
+                ("sentinel_password", Topology::Sentinel { login, .. }) => {
+                    (login.password, after_password) = (Some(value.into()), true);
+                }
+                _ => return Err(invalid(unknown_option(&key, after_password, OPTIONS))),
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn error(&self, kind: ErrorKind, problem: impl fmt::Display) -> Error {
+        Error::new(kind, format!("{self}: {problem}"))
+    }
+
+    pub fn damaged(&self, problem: impl fmt::Display) -> Error {
+        self.error(ErrorKind::Corrupt, problem)
+    }
+
+    pub fn failed(&self, error: RedisError) -> Error {
+        use redis::ErrorKind::*;
+        // The cluster client keeps only the text of the error that stopped it from connecting.
+        let text = error.to_string();
+        let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        let (kind, remedy) = match (error.kind(), error.code()) {
+            (AuthenticationFailed, _) => (ErrorKind::Refused, "check the user and password"),
+            _ if says(&["NOAUTH", "WRONGPASS", "AuthenticationFailed"]) => {
+                (ErrorKind::Refused, "check the user and password")
+            }
+            (_, Some("NOPERM")) => (ErrorKind::Refused, "grant it with ACL SETUSER"),
+            (_, Some("WRONGTYPE")) => (ErrorKind::Corrupt, "pick a prefix that nothing else uses"),
+            (_, Some("MOVED")) if self.topology != Topology::Cluster => (
+                ErrorKind::Refused,
+                "it is a cluster, so use redis+cluster://",
+            ),
+            (_, Some("ERR")) if !says(&["max number of clients", "READONLY", "OOM", "MISCONF"]) => {
+                (ErrorKind::Refused, "check its settings and the user's ACL")
+            }
+            (InvalidClientConfig, _) => (ErrorKind::InvalidInput, "check the URL"),
+            _ => (ErrorKind::Unavailable, "check the server and the URL"),
+        };
+        Error::with_source(kind, format!("{self}: {text}; {remedy}"), error)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts = self
+            .hosts
+            .iter()
+            .map(|(host, port)| format!("{host}:{port}"));
+        let hosts = hosts.collect::<Vec<_>>().join(",");
+        match &self.topology {
+            Topology::Single => write!(f, "Redis at {hosts}"),
+            Topology::Sentinel { master, .. } => write!(f, "Redis {master:?} through {hosts}"),
+            Topology::Cluster => write!(f, "Redis Cluster at {hosts}"),
+        }
+    }
+}
+
+fn decode(part: Option<&str>) -> Result<Option<String>> {
+    let part = part.filter(|part| !part.is_empty());
+    let text = part.map(|part| percent_decode_str(part).decode_utf8().map(String::from));
+    text.transpose().map_err(|_| invalid("it is not UTF-8"))
+}
+
+fn invalid(problem: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidInput, format!("bad Redis URL: {problem}"))
+}
