@@ -1,0 +1,104 @@
+//! Blocking hi/lo.
+
+use id_core::{HiLoConfig, IdRange, Result, Stats};
+
+use crate::Store;
+use crate::runtime::Runtime;
+
+/// A blocking [`id_core::HiLo`]: positive IDs from reserved blocks.
+#[derive(Clone, Debug)]
+pub struct HiLo {
+    inner: id_core::HiLo,
+    runtime: Runtime,
+}
+
+impl HiLo {
+    /// Opens a counter.
+    ///
+    /// # Errors
+    /// As for [`id_core::HiLo::open`].
+    pub fn open(store: Store, config: impl Into<HiLoConfig>) -> Result<Self> {
+        let inner = store.run(|source| id_core::HiLo::open(source, config.into()))?;
+        let runtime = store.runtime;
+        Ok(Self { inner, runtime })
+    }
+
+    /// Creates a counter and opens it.
+    ///
+    /// # Errors
+    /// As for [`id_core::HiLo::create`].
+    pub fn create(store: Store, config: impl Into<HiLoConfig>) -> Result<Self> {
+        let inner = store.run(|source| id_core::HiLo::create(source, config.into()))?;
+        let runtime = store.runtime;
+        Ok(Self { inner, runtime })
+    }
+
+    /// Draws one ID. While IDs are held, this is one atomic add.
+    ///
+    /// # Errors
+    /// As for [`id_core::HiLo::next_id`].
+    #[inline]
+    pub fn next_id(&self) -> Result<i64> {
+        match self.inner.__draw() {
+            Some(drawn) => Ok(drawn),
+            None => self.runtime.wait(self.inner.next_id()),
+        }
+    }
+
+    /// Draws `count` consecutive IDs, all or nothing.
+    ///
+    /// # Errors
+    /// As for [`id_core::HiLo::next_range`].
+    pub fn next_range(&self, count: usize) -> Result<IdRange> {
+        self.runtime.wait(self.inner.next_range(count))
+    }
+
+    /// A view for one thread that draws without an atomic.
+    pub fn local(&self) -> LocalHiLo {
+        LocalHiLo {
+            inner: self.inner.local(),
+            runtime: self.runtime.clone(),
+        }
+    }
+
+    /// Makes every later ID of this handle, and every later block of any, higher than `id`.
+    ///
+    /// # Errors
+    /// As for [`id_core::HiLo::advance_past`].
+    pub fn advance_past(&self, id: i64) -> Result<()> {
+        let inner = self.inner.clone();
+        self.runtime
+            .run(async move { inner.advance_past(id).await })
+    }
+
+    /// The counter's name.
+    pub fn name(&self) -> &str {
+        self.inner.name()
+    }
+
+    /// What this handle and its clones have done so far.
+    pub fn stats(&self) -> Stats {
+        self.inner.stats()
+    }
+}
+
+/// A blocking [`id_core::LocalHiLo`]: one owner's view of a [`HiLo`].
+#[derive(Debug)]
+pub struct LocalHiLo {
+    inner: id_core::LocalHiLo,
+    runtime: Runtime,
+}
+
+impl LocalHiLo {
+    /// Draws one ID.
+    ///
+    /// # Errors
+    /// As for [`id_core::LocalHiLo::next_id`].
+    #[inline]
+    pub fn next_id(&mut self) -> Result<i64> {
+        match self.inner.__draw() {
+            Some(drawn) => Ok(drawn),
+            None => self.runtime.wait(self.inner.next_id()),
+        }
+    }
+}
