@@ -1,7 +1,7 @@
 //! The one error type.
 
 use std::error::Error as StdError;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 /// A result whose error is an [`Error`].
@@ -15,12 +15,24 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error(transparent)]
 pub struct Error(Arc<Inner>);
 
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 struct Inner {
     kind: ErrorKind,
     message: String,
-    source: Option<Box<dyn StdError + Send + Sync>>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
+}
+
+impl Display for Inner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+// By hand, because a derived source would be the `Arc`, which does not downcast.
+impl StdError for Inner {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.source.as_deref()?)
+    }
 }
 
 /// The class of an [`Error`].
@@ -77,7 +89,7 @@ impl Error {
         Self(Arc::new(Inner {
             kind,
             message: message.into(),
-            source: Some(source.into()),
+            source: Some(Arc::from(source.into())),
         }))
     }
 
@@ -97,11 +109,7 @@ impl Error {
 
     /// Puts the counter's name before the message.
     pub(crate) fn about(mut self, name: &str) -> Self {
-        let message = format!("counter {name:?}: {self}");
-        match Arc::get_mut(&mut self.0) {
-            Some(inner) => inner.message = message,
-            None => self = Self::with_source(self.kind(), message, self),
-        }
+        Arc::make_mut(&mut self.0).message = format!("counter {name:?}: {self}");
         self
     }
 }
