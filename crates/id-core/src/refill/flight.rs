@@ -10,6 +10,7 @@ use crate::clock::SECOND_US;
 use crate::common::lock;
 use crate::counter::Snapshot;
 use crate::retry::{Backoff, ROUNDS, contended, runtime};
+use crate::store::Revision;
 use crate::{Error, ErrorKind, Result};
 
 /// How long prefetch rests after it failed for good. Callers with nothing to draw still ask.
@@ -30,8 +31,11 @@ impl Flight {
 
 /// One reservation to make.
 struct Order {
-    least: u64,
+    needed: u64,
     most: u64,
+    /// How much of `needed` the stock covers, if the record is still as `last_grant` left it.
+    tail: u64,
+    last_grant: Option<(Revision, i64)>,
     /// The first `batch` of the `queued` waiters are those it is sized for.
     batch: usize,
     queued: usize,
@@ -117,10 +121,11 @@ impl<S: Supply> Pilot<S> {
         let counts = state.waiters.iter().take(batch).map(|waiter| waiter.count);
         let needed = counts.fold(0, u64::saturating_add);
         let (held, at_us) = (state.stock.held(&engine.window), engine.now_us());
-        let tail = state.stock.tail(&engine.window);
         Some(Order {
-            least: needed.saturating_sub(tail).max(1),
+            needed,
             most: state.sizing.order(needed, held, at_us),
+            tail: state.stock.tail(&engine.window),
+            last_grant: state.last_grant,
             batch: batch.min(queued),
             queued,
             held,
@@ -137,7 +142,13 @@ impl<S: Supply> Pilot<S> {
                 Some(snapshot) => snapshot,
                 None => supply.load().await?,
             };
-            match supply.reserve(&snapshot, order.least, order.most).await {
+            // Only a fresh read shows that the new block will adjoin what is held.
+            let adjoins =
+                !was_cached && order.last_grant == Some((snapshot.revision, snapshot.mark));
+            let least = order
+                .needed
+                .saturating_sub(if adjoins { order.tail } else { 0 });
+            match supply.reserve(&snapshot, least.max(1), order.most).await {
                 Ok(Some(fetched)) => return Ok((snapshot, fetched)),
                 Ok(None) => {}
                 // Someone may have restarted or altered the counter since.
@@ -158,6 +169,7 @@ impl<S: Supply> Pilot<S> {
         let state = &mut *guard;
         state.progress += 1;
         state.last_error = None;
+        state.last_grant = Some((snapshot.revision, mark));
         state.snapshot = Some(Snapshot { mark, ..snapshot });
         state.stats.refills += 1;
         state.stats.headroom = room.left;

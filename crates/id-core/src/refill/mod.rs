@@ -26,6 +26,7 @@ use self::window::Window;
 use crate::common::lock;
 use crate::counter::{Counter, Snapshot};
 use crate::retry::{runtime, timed_out};
+use crate::store::Revision;
 use crate::{Error, ErrorKind, Result, Stats};
 
 /// How often a waiting caller starts a new flight after one died, as it does with its runtime.
@@ -74,8 +75,10 @@ impl Room {
 
     pub fn exhausted(self, wanted: u64, remedy: &str) -> Error {
         let message = match self.left {
-            0 => format!("it has no values left; {remedy}"),
-            left => format!("it has {left} values left, too few for {wanted}; ask for fewer"),
+            0 => format!("it has no values left to reserve; {remedy}"),
+            left => format!(
+                "it has {left} values left to reserve, and {wanted} are needed; ask for fewer"
+            ),
         };
         Error::new(ErrorKind::Exhausted, message)
     }
@@ -92,6 +95,8 @@ struct State<T> {
     sizing: Sizing,
     /// The record as of the last grant, so that a refill takes one round trip.
     snapshot: Option<Snapshot>,
+    /// Where the last grant left the record.
+    last_grant: Option<(Revision, i64)>,
     waiters: VecDeque<Waiter<T>>,
     flight: Option<Flight>,
     /// Counts launches and finished attempts: signs of life.
@@ -115,6 +120,7 @@ impl<S: Supply> Engine<S> {
             stock: Stock::new(),
             sizing,
             snapshot: Some(snapshot),
+            last_grant: None,
             waiters: VecDeque::new(),
             flight: None,
             progress: 0,
@@ -218,16 +224,18 @@ impl<S: Supply> Engine<S> {
     async fn queue(self: &Arc<Self>, count: u64) -> Result<Block<S::Scale>> {
         runtime()?;
         let deadline = Instant::now() + self.timeout();
-        for round in 0..RELAUNCHES {
+        // From the first round alone: a flight that took over since has not had its time.
+        let mut progress_at_first = None;
+        for _ in 0..RELAUNCHES {
             let (reply, served) = oneshot::channel();
             let progress = {
                 let mut state = lock(&self.state);
                 if let Some(block) = state.stock.take(&self.window, count, count) {
                     return Ok(block);
                 }
-                state.stats.waits += u64::from(round == 0);
+                state.stats.waits += u64::from(progress_at_first.is_none());
                 state.waiters.push_back(Waiter { count, reply });
-                let progress = state.progress;
+                let progress = *progress_at_first.get_or_insert(state.progress);
                 if state.flight.is_none() {
                     self.launch(state);
                 }
