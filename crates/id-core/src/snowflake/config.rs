@@ -68,7 +68,8 @@ impl SnowflakeConfig {
     }
 
     /// How long the lease may grow: from 100 ms and 4 ticks up to a day, 10 s by default. On a
-    /// guarded counter it never grows past 10 s.
+    /// guarded counter it never grows past 10 s, and one below 2 s can stall for 11 s when the
+    /// store restarts.
     ///
     /// The generator outlasts a store outage of three quarters of this. After a crash, its worker
     /// number is blocked for up to this long.

@@ -20,6 +20,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// Short, so that a process that dies young does not block a slot for long.
 const FIRST_LEASE_US: i64 = SECOND_US;
+/// At its first renewal, a guarded lease must have more than the recovery margin left, or a new
+/// incarnation would stall its holder.
+const FIRST_GUARDED_LEASE_US: i64 = 2 * SECOND_US;
 /// One search looks at no more slots than this, however many the layout has.
 const MAX_PROBES: u64 = 1 << 16;
 const MAX_PROBES_AT_ONCE: u64 = 64;
@@ -185,7 +188,11 @@ impl Leaser {
     fn length_us(&self, going_on: Option<Lease>, now_us: i64) -> i64 {
         let layout = &self.ticker.layout;
         let age_us = going_on.map_or(0, |lease| (now_us - layout.start_of(lease.from)).max(0));
-        let first_us = FIRST_LEASE_US.max(MIN_LEASE_TICKS * micros(layout.tick()));
+        let first_us = match self.definition.guarded {
+            true => FIRST_GUARDED_LEASE_US,
+            false => FIRST_LEASE_US,
+        };
+        let first_us = first_us.max(MIN_LEASE_TICKS * micros(layout.tick()));
         (first_us + 4 * age_us).min(self.max_lease_us)
     }
 

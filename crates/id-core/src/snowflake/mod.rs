@@ -68,7 +68,7 @@ impl Snowflake {
     /// `Exhausted` if the layout has ended, or the store's error.
     ///
     /// # Cancel safety
-    /// Safe to drop and to repeat. A worker number may stay blocked for about a second.
+    /// Safe to drop and to repeat. A worker number may stay blocked for a second or two.
     pub async fn open(
         store: impl HiSource + 'static,
         config: impl Into<SnowflakeConfig>,
