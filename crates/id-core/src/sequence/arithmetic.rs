@@ -36,6 +36,16 @@ impl IntegerType {
             Self::I64 => (i64::MIN, i64::MAX),
         }
     }
+
+    pub(super) fn check(self, setting: &str, value: i64) -> Result<()> {
+        let (lowest, highest) = self.bounds();
+        match (lowest..=highest).contains(&value) {
+            true => Ok(()),
+            false => Err(Error::invalid(format!(
+                "{setting} {value} does not fit {self}"
+            ))),
+        }
+    }
 }
 
 impl FromStr for IntegerType {
@@ -140,14 +150,8 @@ impl Spec {
         if shape.increment == 0 {
             return Err(Error::invalid("increment must not be 0"));
         }
-        let (lowest, highest) = integer_type.bounds();
-        for (setting, value) in [("start", self.start), ("min", min), ("max", max)] {
-            if value < lowest || value > highest {
-                return Err(Error::invalid(format!(
-                    "{setting} {value} does not fit {integer_type}"
-                )));
-            }
-        }
+        integer_type.check("min", min)?;
+        integer_type.check("max", max)?;
         if min >= max {
             return Err(Error::invalid(format!("min {min} must be below max {max}")));
         }

@@ -107,6 +107,10 @@ impl SequenceConfig {
     /// What a new sequence would store.
     pub(super) fn spec(&self) -> Result<Spec> {
         let integer_type = self.integer_type.unwrap_or_default();
+        // First, or a default bound that follows the start would get the blame.
+        if let Some(start) = self.start {
+            integer_type.check("start", start)?;
+        }
         let (lowest, highest) = integer_type.bounds();
         let increment = self.shape.increment.unwrap_or(1);
         let (min, max) = match (increment >= 0, integer_type) {
