@@ -1,0 +1,15 @@
+//! The tests of id-core that need no server, as one program so that it links once.
+
+mod as_string;
+mod bad_input;
+mod damaged_records;
+mod errors;
+mod recovery;
+mod refill;
+mod sequence;
+mod shard;
+mod simulation;
+mod snowflake;
+mod stores;
+mod stress;
+mod support;
