@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use id_core::store::{Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait};
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{one_in, up_to};
 use crate::support::ForgetfulStore;
@@ -96,7 +96,12 @@ impl Link {
         let send_after = |delay| {
             let (store, request) = (self.store.clone(), request.clone());
             tokio::spawn(async move {
-                sleep(delay).await;
+                if one_in(2) {
+                    // The worst moment to arrive is before anyone has noticed a loss.
+                    let _ = timeout(delay, store.next_loss()).await;
+                } else {
+                    sleep(delay).await;
+                }
                 send(&store, request).await
             })
         };
@@ -144,7 +149,10 @@ impl HiSource for Link {
             None => self.weather.repeat_create_ms,
             Some(_) => Some(LATEST_MS),
         };
-        self.call(request, repeat_ms, |store, it| store.swap(it))
+        // Swaps are rare, and every recovery rests on them, so they meet more than their share.
+        let mut link = self.clone();
+        link.weather.fault_odds = 3;
+        link.call(request, repeat_ms, |store, it| store.swap(it))
             .await
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use id_core::store::{Get, List, Page, Record, Reply, Reserve, Reserved, Swap};
 use id_core::store::{Witness, async_trait};
 use id_core::{Clock, Durability, HiSource, Result};
+use tokio::sync::Notify;
 
 use super::TokioClock;
 
@@ -14,6 +15,7 @@ type Records = BTreeMap<String, Arc<Record>>;
 #[derive(Clone)]
 pub struct ForgetfulStore {
     server: Arc<Mutex<Server>>,
+    losses: Arc<Notify>,
     durability: Durability,
     /// The server's clock.
     pub clock: TokioClock,
@@ -52,6 +54,7 @@ impl ForgetfulStore {
         };
         Self {
             server: Arc::new(Mutex::new(server)),
+            losses: Arc::default(),
             durability: Durability::Guarded,
             clock: TokioClock::new(),
         }
@@ -76,6 +79,7 @@ impl ForgetfulStore {
         let earlier = server.states[version].clone();
         server.states.push(earlier);
         server.incarnation += 1;
+        self.losses.notify_waiters();
     }
 
     /// Changes the incarnation and loses nothing.
@@ -86,6 +90,11 @@ impl ForgetfulStore {
     /// Loses everything and keeps the incarnation.
     pub fn flush(&self) {
         self.server().states.push(Records::new());
+        self.losses.notify_waiters();
+    }
+
+    pub async fn next_loss(&self) {
+        self.losses.notified().await;
     }
 
     fn server(&self) -> MutexGuard<'_, Server> {
