@@ -1,0 +1,144 @@
+//! Redis servers that work together.
+
+use crate::Redis;
+use crate::process::{Port, wait_until};
+
+/// A primary, its replica, and a sentinel that watches them.
+#[derive(Debug)]
+pub struct Sentinel {
+    /// The sentinel.
+    pub sentinel: Redis,
+    /// The first primary.
+    pub primary: Redis,
+    /// Its replica.
+    pub replica: Redis,
+}
+
+impl Sentinel {
+    /// Starts them. The primary counts as down after `down_after_ms` of silence.
+    pub fn start(down_after_ms: u32) -> Self {
+        let primary = Redis::start("");
+        let replica = Redis::start(&format!("replicaof 127.0.0.1 {}", primary.port()));
+        replica.catch_up(&primary);
+        let settings = format!(
+            "sentinel monitor ids 127.0.0.1 {} 1\n\
+             sentinel down-after-milliseconds ids {down_after_ms}\n\
+             sentinel failover-timeout ids 5000",
+            primary.port()
+        );
+        let sentinel = Self::alone(&settings);
+        wait_until("the sentinel knows the replica", || {
+            sentinel
+                .cli("SENTINEL REPLICAS ids")
+                .contains("master-link-status\nok")
+        });
+        Self {
+            sentinel,
+            primary,
+            replica,
+        }
+    }
+
+    /// Starts just a sentinel, from lines of sentinel.conf.
+    pub fn alone(settings: &str) -> Redis {
+        Redis::launch(settings, true)
+    }
+
+    /// The URL, with no options.
+    pub fn url(&self) -> String {
+        format!("redis+sentinel://127.0.0.1:{}/ids", self.sentinel.port())
+    }
+
+    /// Kills the primary, and waits until the sentinel names the replica.
+    pub fn fail_over(&mut self) {
+        self.primary.kill();
+        let port = self.replica.port().to_string();
+        wait_until("the replica is promoted", || {
+            self.sentinel
+                .cli("SENTINEL GET-MASTER-ADDR-BY-NAME ids")
+                .ends_with(&port)
+        });
+    }
+}
+
+/// A Redis Cluster.
+#[derive(Debug)]
+pub struct Cluster {
+    /// The primaries in the order of their slots, then the replica if there is one.
+    pub nodes: Vec<Redis>,
+    buses: Vec<Port>,
+}
+
+impl Cluster {
+    /// Three primaries with equal shares. `settings` are lines of redis.conf.
+    pub fn start(settings: &str) -> Self {
+        Self::form(&["0 5460", "5461 10922", "10923 16383"], 3, settings)
+    }
+
+    /// Three primaries, of which the first has all slots but two, and a replica that takes over
+    /// quickly however much it lags.
+    pub fn with_replica() -> Self {
+        let settings = "cluster-node-timeout 2000\ncluster-replica-validity-factor 0";
+        let cluster = Self::form(&["0 16381", "16382 16382", "16383 16383"], 4, settings);
+        let (primary, replica) = (&cluster.nodes[0], &cluster.nodes[3]);
+        replica.cli(&format!(
+            "CLUSTER REPLICATE {}",
+            primary.cli("CLUSTER MYID")
+        ));
+        replica.catch_up(primary);
+        for node in &cluster.nodes {
+            wait_until("all know the replica", || {
+                node.cli("CLUSTER NODES").contains("slave")
+            });
+        }
+        cluster
+    }
+
+    fn form(shares: &[&str], size: usize, settings: &str) -> Self {
+        let buses: Vec<Port> = (0..size).map(|_| Port::reserve()).collect();
+        let node = |bus| {
+            Redis::start(&format!(
+                "cluster-enabled yes\ncluster-port {bus}\n{settings}"
+            ))
+        };
+        let cluster = Self {
+            nodes: buses.iter().map(node).collect(),
+            buses,
+        };
+        for (epoch, (node, share)) in (1..).zip(cluster.nodes.iter().zip(shares)) {
+            node.cli(&format!("CLUSTER ADDSLOTSRANGE {share}"));
+            node.cli(&format!("CLUSTER SET-CONFIG-EPOCH {epoch}"));
+        }
+        for (index, node) in cluster.nodes.iter().enumerate() {
+            for (other, bus) in cluster.nodes.iter().zip(&cluster.buses).take(index) {
+                node.cli(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port()));
+            }
+        }
+        for node in &cluster.nodes {
+            wait_until("the cluster is formed", || {
+                let known = node.cli("CLUSTER NODES");
+                is_up(node) && known.lines().count() == size && !known.contains("handshake")
+            });
+        }
+        cluster
+    }
+
+    /// The URL, with no options.
+    pub fn url(&self) -> String {
+        let host = |node: &Redis| format!("127.0.0.1:{}", node.port());
+        let hosts: Vec<String> = self.nodes.iter().map(host).collect();
+        format!("redis+cluster://{}", hosts.join(","))
+    }
+
+    /// Kills the first primary, and waits until its replica serves.
+    pub fn fail_over(&mut self) {
+        self.nodes[0].kill();
+        wait_until("the replica is promoted", || {
+            self.nodes[3].info("role") == "master" && self.nodes[1..].iter().all(is_up)
+        });
+    }
+}
+
+fn is_up(node: &Redis) -> bool {
+    node.cli("CLUSTER INFO").contains("cluster_state:ok")
+}
