@@ -151,6 +151,7 @@ impl Target {
             _ if says(&["NOAUTH", "WRONGPASS", "AuthenticationFailed"]) => {
                 (ErrorKind::Refused, "check the user and password")
             }
+            _ if says(&["invalid peer certificate"]) => (ErrorKind::Refused, "check cacert"),
             (_, Some("NOPERM")) => (ErrorKind::Refused, "grant it with ACL SETUSER"),
             (_, Some("WRONGTYPE")) => (ErrorKind::Corrupt, "pick a prefix that nothing else uses"),
             (_, Some("MOVED")) if self.topology != Topology::Cluster => (

@@ -1,0 +1,207 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use clap::{ArgGroup, Parser, Subcommand};
+use id_core::{IntegerType, Layout, Recovery};
+
+const EXAMPLES: &str = "\
+Examples:
+  idctl create hilo orders
+  idctl advance orders --past 12345
+  idctl next orders --count 3
+  idctl --store redis://127.0.0.1 doctor
+  idctl decode 175928847299117063 --layout discord
+
+Exit status: 0 for success, 1 for a failure, 2 for wrong usage.";
+
+/// Creates, inspects, advances and recovers ID counters
+#[derive(Parser)]
+#[command(name = "idctl", version, after_help = EXAMPLES)]
+pub struct Args {
+    /// sqlite:PATH, redis://, redis+sentinel://, redis+cluster:// or postgres://
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        default_value = "sqlite:ids.db"
+    )]
+    #[arg(env = "ID_STORE", hide_env_values = true, display_order = 100)]
+    pub store: String,
+    /// Print JSON, with IDs as strings
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Store(StoreCommand),
+    /// Check the store's settings and every counter, and exit with 1 if anything is wrong
+    #[command(after_help = "Example: idctl --store redis://127.0.0.1 doctor")]
+    Doctor,
+    /// Split Snowflake IDs into their time and fields
+    #[command(after_help = "Example: idctl decode 175928847299117063 --layout discord")]
+    Decode {
+        /// Without any, they are read from standard input, one a line
+        #[arg(value_name = "ID", allow_negative_numbers = true, value_parser = number::<i64>)]
+        ids: Vec<i64>,
+        #[command(flatten)]
+        layout: LayoutArg,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = "Example: source <(idctl completions bash)")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Create a counter, and the SQLite file if it is missing
+    #[command(subcommand)]
+    Create(Create),
+    /// Draw IDs and print one a line
+    #[command(after_help = "Example: idctl next orders --count 1000 > ids.txt")]
+    Next {
+        name: String,
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = number::<u64>)]
+        count: u64,
+    },
+    /// Draw successive IDs and print the first and the last
+    #[command(after_help = "Example: idctl range orders 5000")]
+    Range {
+        name: String,
+        #[arg(value_parser = number::<NonZeroUsize>)]
+        count: NonZeroUsize,
+    },
+    /// Skip every value up to N. It never goes back, and never ends a doubt
+    #[command(after_help = "Example: idctl advance orders --past 12345")]
+    Advance {
+        name: String,
+        /// For example, the largest key in the table
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        past: i64,
+    },
+    /// End a counter's doubt, so that it goes on after N
+    #[command(after_help = "Example: idctl recover orders --past 90000000")]
+    Recover {
+        name: String,
+        /// Beyond every value handed out, and every block that a running process holds
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        past: i64,
+    },
+    /// Restart a sequence, so that values can repeat
+    #[command(after_help = "Example: idctl restart tickets --with 100")]
+    Restart {
+        name: String,
+        /// The next value [default: its start]
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        with: Option<i64>,
+    },
+    /// Change a sequence's increment, bounds or cycle
+    #[command(after_help = "Example: idctl alter tickets --max 999 --cycle")]
+    #[command(group = ArgGroup::new("change").required(true).multiple(true)
+        .args(["increment", "min", "max", "cycle", "no_cycle"]))]
+    Alter {
+        name: String,
+        #[command(flatten)]
+        shape: Shape,
+        /// End at the bound
+        #[arg(long, conflicts_with = "cycle")]
+        no_cycle: bool,
+    },
+    /// List counters with their state and headroom
+    #[command(after_help = "Example: idctl list shop/")]
+    List {
+        /// Only names that start with this
+        prefix: Option<String>,
+    },
+    /// Show a counter's definition, state and headroom
+    #[command(after_help = "Example: idctl show orders --json")]
+    Show { name: String },
+    /// Delete a counter. A new one of the same name can repeat its IDs
+    #[command(after_help = "Example: idctl drop orders --yes")]
+    Drop {
+        name: String,
+        /// Confirm it
+        #[arg(long, required = true)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Create {
+    /// Compact keys for a table
+    #[command(after_help = "Example: idctl create hilo legacy --start 5000 --max 2147483647")]
+    Hilo {
+        name: String,
+        /// The first ID [default: 1]
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        start: Option<i64>,
+        /// The last ID [default: that of an i64]
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        max: Option<i64>,
+        /// How many IDs one hi value stands for [default: 1]
+        #[arg(long, value_name = "N", value_parser = number::<u64>)]
+        increment_size: Option<u64>,
+        /// After a loss in the store: clock recovers alone but gives large IDs, manual waits for
+        /// `recover`, and auto is clock on a guarded store
+        #[arg(long, value_name = "auto|clock|manual", default_value_t)]
+        recovery: Recovery,
+    },
+    /// A SQL-style sequence
+    #[command(after_help = "Example: idctl create sequence countdown --start 10 --increment -1")]
+    Sequence {
+        name: String,
+        /// The type that its values fit [default: i64]
+        #[arg(long = "as", value_name = "u8|i16|i32|i64")]
+        integer_type: Option<IntegerType>,
+        /// The first value [default: min, or max if it descends]
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        start: Option<i64>,
+        #[command(flatten)]
+        shape: Shape,
+    },
+    /// Time-ordered IDs
+    #[command(after_help = "Example: idctl create snowflake events --layout js-safe")]
+    Snowflake {
+        name: String,
+        #[command(flatten)]
+        layout: LayoutArg,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Shape {
+    /// The step between values; negative to descend
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+    pub increment: Option<i64>,
+    /// The lowest value
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+    pub min: Option<i64>,
+    /// The highest value
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+    pub max: Option<i64>,
+    /// Wrap at the bound
+    #[arg(long)]
+    pub cycle: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LayoutArg {
+    /// twitter, discord, instagram, sonyflake, js-safe, or fields spelled out, as in
+    /// timestamp:41,worker:10,sequence:12,tick_ms:1,epoch_ms:1735689600000
+    #[arg(long, value_name = "NAME", default_value_t)]
+    pub layout: Layout,
+}
+
+/// Trimmed, because numbers are pasted from the output of other programs.
+fn number<T: FromStr>(text: &str) -> Result<T, T::Err> {
+    text.trim().parse()
+}

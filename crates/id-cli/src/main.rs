@@ -1,0 +1,163 @@
+//! `idctl`: the operator's tool. Results go to stdout, and everything else to stderr.
+
+mod args;
+mod change;
+mod decode;
+mod doctor;
+mod draw;
+mod report;
+
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use id_core::{HiSource, MemoryStore, admin};
+use tracing_subscriber::filter::LevelFilter;
+
+use self::args::{Args, Command, StoreCommand};
+
+type Store = Arc<dyn HiSource>;
+
+/// Standard output, and the form that results take.
+struct Output {
+    text: BufWriter<StdoutLock<'static>>,
+    json: bool,
+}
+
+impl Output {
+    /// One result on one line.
+    fn either(&mut self, text: impl std::fmt::Display, json: serde_json::Value) -> Result<()> {
+        match self.json {
+            true => Ok(writeln!(self.text, "{json}")?),
+            false => Ok(writeln!(self.text, "{text}")?),
+        }
+    }
+}
+
+fn tell(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+// With a worker, leases are renewed while this thread waits for a slow reader.
+#[tokio::main(worker_threads = 1)]
+async fn main() -> ExitCode {
+    let args = match Args::try_parse() {
+        Ok(args) => args,
+        Err(error) if !error.use_stderr() => error.exit(),
+        Err(error) => {
+            tell(without_urls(error.to_string()).trim_end());
+            return ExitCode::from(2);
+        }
+    };
+    let mut output = Output {
+        text: BufWriter::new(io::stdout().lock()),
+        json: args.json,
+    };
+    let result = run(args, &mut output).await;
+    match result.and(output.text.flush().map_err(Into::into)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            tell(without_urls(format!("error: {error}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
+}
+
+/// A URL in the wrong place is quoted in the complaint about it, password and all.
+fn without_urls(message: String) -> String {
+    let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
+    let urls = arguments.filter(|it| it.contains("://") && it.contains(['@', '?']));
+    urls.fold(message, |message, url| message.replace(&url, "<URL>"))
+}
+
+async fn run(args: Args, output: &mut Output) -> Result<()> {
+    let command = match args.command {
+        Command::Doctor => return doctor::run(&args.store, output).await,
+        Command::Store(command) => command,
+        Command::Decode { ids, layout } => return decode::run(&ids, layout.layout, output),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "idctl", &mut script);
+            return Ok(output.text.write_all(&script)?);
+        }
+    };
+    let log = tracing_subscriber::fmt().with_max_level(LevelFilter::WARN);
+    log.with_writer(io::stderr)
+        .without_time()
+        .with_target(false)
+        .init();
+
+    let mut create_file = false;
+    if let (StoreCommand::Create(counter), true) = (&command, is_sqlite(&args.store)) {
+        // A trial, so that a counter which is refused leaves no file behind.
+        change::create(Arc::new(MemoryStore::new()), counter).await?;
+        create_file = true;
+    }
+    let store = connect(&args.store, create_file).await?;
+    let (name, done) = match command {
+        StoreCommand::Next { name, count } => return draw::next(store, &name, count, output).await,
+        StoreCommand::Range { name, count } => {
+            return draw::range(store, &name, count.get(), output).await;
+        }
+        StoreCommand::List { prefix } => {
+            return report::list(store, &prefix.unwrap_or_default(), output).await;
+        }
+        StoreCommand::Show { name } => return report::show(store, &name, output).await,
+        StoreCommand::Drop { name, .. } => {
+            admin::drop(store, &name).await?;
+            tell(format!("dropped {name:?}"));
+            return Ok(());
+        }
+        StoreCommand::Create(counter) => {
+            (change::create(store.clone(), &counter).await?, "created")
+        }
+        StoreCommand::Advance { name, past } => {
+            change::advance(store.clone(), &name, past).await?;
+            (name, "advanced")
+        }
+        StoreCommand::Recover { name, past } => {
+            admin::recover(store.clone(), &name, past).await?;
+            (name, "recovered")
+        }
+        StoreCommand::Restart { name, with } => {
+            change::restart(store.clone(), &name, with).await?;
+            (name, "restarted")
+        }
+        StoreCommand::Alter {
+            name,
+            shape,
+            no_cycle,
+        } => {
+            change::alter(store.clone(), &name, &shape, no_cycle).await?;
+            (name, "altered")
+        }
+    };
+    if output.json {
+        return report::show(store, &name, output).await;
+    }
+    tell(format!("{done} {name:?}"));
+    Ok(())
+}
+
+fn is_sqlite(url: &str) -> bool {
+    url.trim().to_lowercase().starts_with("sqlite:")
+}
+
+/// Of two `mode` options the later counts. So `create` makes a file unless the URL forbids it, and
+/// no other command does, even with an application's URL.
+async fn connect(url: &str, create_file: bool) -> id_core::Result<Store> {
+    let (path, options) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
+    let url = match (is_sqlite(url), create_file) {
+        (false, _) => url.into(),
+        (true, true) => format!("{path}?mode=rwc&{options}"),
+        (true, false) => format!("{path}?{options}&mode=rw"),
+    };
+    id_store_any::connect(&url).await
+}
