@@ -1,0 +1,193 @@
+//! A draw against one atomic add.
+
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use id_core::{HiLo, HiLoConfig, HiSource};
+use integration_tests::Backend;
+
+use crate::harness::{
+    Bench, current_thread, multi_thread, on_tasks, on_threads, repeat, slow_store,
+};
+use crate::report::Target::{self, AtLeast, AtMost};
+
+fn orders() -> HiLoConfig {
+    HiLoConfig::new("orders").create_if_missing(true)
+}
+
+fn atomic_add(threads: u64, count: u64) -> Duration {
+    let counter = AtomicU64::new(0);
+    on_threads(threads, count, |count| {
+        let counter = black_box(&counter);
+        repeat!(count, counter.fetch_add(1, Ordering::Relaxed))
+    })
+}
+
+fn against_atomic(
+    bench: &mut Bench,
+    work: &str,
+    threads: u64,
+    target: Target,
+    ours: impl FnMut(u64) -> Duration,
+) -> (f64, f64) {
+    let work = format!(
+        "{work}, {threads} thread{}",
+        if threads > 1 { "s" } else { "" }
+    );
+    let times = bench.race(&work, ours, |count| atomic_add(threads, count));
+    bench.report.cost(&work, times, "fetch_add", target);
+    times
+}
+
+pub fn run(bench: &mut Bench) {
+    let (place, runtime) = (Backend::Sqlite.place(), current_thread());
+    let sqlite = runtime.block_on(place.connect());
+    let (ours, atomic) = next_id(bench, "SQLite", &sqlite);
+    bench.report.bar("HiLo::next_id", ours, true);
+    bench.report.bar("AtomicU64::fetch_add", atomic, false);
+    next_id(bench, "1 ms store", &(Arc::new(slow_store()) as _));
+    local(bench, &sqlite);
+    ranges(bench, &sqlite);
+    others(bench);
+}
+
+fn next_id(bench: &mut Bench, name: &str, store: &Arc<dyn HiSource>) -> (f64, f64) {
+    let (mut first, mut most_held) = (None, 0);
+    let runtimes = [
+        ("current-thread runtime", current_thread(), 1, 1.25),
+        ("multi-thread runtime", multi_thread(1), 1, 1.25),
+        ("multi-thread runtime", multi_thread(2), 2, 1.4),
+    ];
+    for (kind, runtime, threads, limit) in runtimes {
+        let hilo = runtime
+            .block_on(HiLo::open(store.clone(), orders()))
+            .unwrap();
+        let work = format!("next_id, {name}, {kind}");
+        first.get_or_insert(against_atomic(
+            bench,
+            &work,
+            threads,
+            AtMost(limit),
+            |count| {
+                most_held = most_held.max(hilo.stats().held);
+                on_tasks(&runtime, threads, count, |count| {
+                    let hilo = hilo.clone();
+                    async move { repeat!(count, hilo.next_id().await.unwrap()) }
+                })
+            },
+        ));
+    }
+    for (threads, limit) in [(1, 1.25), (2, 1.4)] {
+        let hilo = id_sync::HiLo::open(id_sync::Store::new(store.clone()).unwrap(), orders());
+        let (hilo, work) = (hilo.unwrap(), format!("next_id, {name}, blocking"));
+        against_atomic(bench, &work, threads, AtMost(limit), |count| {
+            most_held = most_held.max(hilo.stats().held);
+            on_threads(threads, count, |count| {
+                repeat!(count, hilo.next_id().unwrap())
+            })
+        });
+    }
+    let (work, share) = (
+        format!("Most IDs held in those, {name}"),
+        most_held as f64 / f64::from(1 << 25),
+    );
+    bench.report.row(
+        &work,
+        &most_held.to_string(),
+        share,
+        "× the cap",
+        AtMost(1.0),
+    );
+    first.unwrap()
+}
+
+fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
+    let runtime = multi_thread(2);
+    let hilo = runtime
+        .block_on(HiLo::open(store.clone(), orders()))
+        .unwrap();
+    let draw = |tasks, count| {
+        on_tasks(&runtime, tasks, count, |count| {
+            let mut local = hilo.local();
+            async move { repeat!(count, local.next_id().await.unwrap()) }
+        })
+    };
+    let (ours, _) = against_atomic(bench, "local, async", 1, AtMost(0.35), |count| {
+        draw(1, count)
+    });
+    bench.report.bar("HiLo::local", ours, true);
+    let times = bench.race(
+        "local, async, 2 threads",
+        |it| draw(2, it),
+        |it| draw(1, it),
+    );
+    bench
+        .report
+        .gain("local, async, 2 threads", times, "one", AtLeast(1.8));
+
+    let hilo = id_sync::HiLo::open(id_sync::Store::new(store.clone()).unwrap(), orders()).unwrap();
+    let draw = |threads, count| {
+        on_threads(threads, count, |count| {
+            let mut local = hilo.local();
+            repeat!(count, local.next_id().unwrap())
+        })
+    };
+    against_atomic(bench, "local, blocking", 1, AtMost(0.35), |count| {
+        draw(1, count)
+    });
+    let times = bench.race(
+        "local, blocking, 2 threads",
+        |it| draw(2, it),
+        |it| draw(1, it),
+    );
+    bench
+        .report
+        .gain("local, blocking, 2 threads", times, "one", AtLeast(1.8));
+}
+
+/// With nothing held, so that each range takes its one reservation.
+fn ranges(bench: &mut Bench, store: &Arc<dyn HiSource>) {
+    let (runtime, config) = (current_thread(), orders().refill(id_core::Refill::fixed(1)));
+    let hilo = runtime.block_on(HiLo::open(store.clone(), config)).unwrap();
+    let calls = AtomicU64::new(0);
+    let draw = |size, count| {
+        calls.fetch_add(count, Ordering::Relaxed);
+        runtime.block_on(async { repeat!(count, hilo.next_range(size).await.unwrap()) })
+    };
+    let work = "next_range of a million, SQLite";
+    let times = bench.race(
+        work,
+        |count| draw(1_000_000, count),
+        |count| draw(1000, count),
+    );
+    bench.report.cost(work, times, "a thousand", AtMost(1.1));
+    let each = hilo.stats().refills as f64 / calls.into_inner() as f64;
+    bench
+        .report
+        .row("Reservations per range", "", each, "", AtMost(1.0));
+}
+
+fn others(bench: &mut Bench) {
+    // Its refill costs nothing, which flatters it.
+    let block = Mutex::new((0_i64, 0_i64));
+    let locked = || {
+        let mut block = block.lock().unwrap();
+        if block.0 == block.1 {
+            block.1 += 1000;
+        }
+        block.0 += 1;
+        block.0
+    };
+    for threads in [1, 2] {
+        let draw = |count| on_threads(threads, count, |count| repeat!(count, locked()));
+        let (ns, _) = against_atomic(bench, "Baseline: mutex hi/lo", threads, Target::None, draw);
+        if threads == 1 {
+            bench.report.bar("Mutex hi/lo", ns, false);
+        }
+    }
+    let draw = |count| repeat!(count, uuid::Uuid::now_v7());
+    let (ns, _) = against_atomic(bench, "Baseline: UUID v7", 1, Target::None, draw);
+    bench.report.bar("UUID v7", ns, false);
+}

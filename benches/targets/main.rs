@@ -1,0 +1,42 @@
+//! `cargo bench -p benches [SECTION...]` prints every speed target, and marks the misses.
+
+mod harness;
+mod hilo;
+mod idle;
+mod orders;
+mod report;
+mod snowflake;
+mod steady;
+mod stores;
+
+use self::harness::Bench;
+
+type Section = fn(&mut Bench);
+
+const SECTIONS: [(&str, Section); 6] = [
+    ("hilo", hilo::run),
+    ("steady", steady::run),
+    ("snowflake", snowflake::run),
+    ("stores", stores::run),
+    ("orders", orders::run),
+    ("idle", idle::run),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|it| it != "--bench")
+        .collect();
+    let names = SECTIONS.map(|(name, _)| name);
+    assert!(
+        wanted.iter().all(|it| names.contains(&&**it)),
+        "the sections are {names:?}"
+    );
+    let mut bench = Bench::new();
+    for (name, run) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+            run(&mut bench);
+        }
+    }
+    bench.report.finish();
+}

@@ -1,0 +1,98 @@
+//! Snowflake IDs against ferroid's, in the same layout.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use ferroid::generator::AtomicSnowflakeGenerator;
+use ferroid::id::SnowflakeTwitterId;
+use ferroid::time::{MonotonicClock, TWITTER_EPOCH};
+use id_core::Snowflake;
+use integration_tests::Backend;
+
+use crate::harness::{Bench, current_thread, multi_thread, on_threads, repeat};
+use crate::report::Target::{self, AtLeast, AtMost};
+
+/// About half of a tick's sequence numbers, every other tick.
+const BURST: u64 = 2000;
+const PERIOD: Duration = Duration::from_millis(2);
+
+/// The time spent inside `count` bursts, each shared among threads that start it together.
+fn bursts(threads: u64, count: u64, burst: impl Fn(u64) -> Duration + Sync) -> Duration {
+    let began = Instant::now();
+    on_threads(threads, 0, |_| {
+        let at = |round| {
+            while began.elapsed() < PERIOD * round {
+                std::hint::spin_loop();
+            }
+            burst(BURST / threads)
+        };
+        (1..=count as u32).map(at).sum()
+    })
+}
+
+pub fn run(bench: &mut Bench) {
+    let (place, runtime) = (Backend::Sqlite.place(), multi_thread(1));
+    let store = runtime.block_on(place.connect());
+    let ours = runtime
+        .block_on(Snowflake::create(store.clone(), "events"))
+        .unwrap();
+    let clock = MonotonicClock::<1>::with_epoch(TWITTER_EPOCH);
+    let ferroid = AtomicSnowflakeGenerator::<SnowflakeTwitterId, _>::new(1, clock);
+    let theirs = |count| repeat!(count, ferroid.next_id(|_| std::hint::spin_loop()));
+    let per_id = |(ours, theirs): (f64, f64)| (ours / BURST as f64, theirs / BURST as f64);
+
+    let single = |count| runtime.block_on(async { repeat!(count, ours.next_id().await.unwrap()) });
+    for (work, threads, limit) in [("1 thread", 1, 1.7), ("2 threads", 2, 1.0)] {
+        let work = format!("Snowflake next_id in bursts, {work}");
+        let race = bench.race(
+            &work,
+            |it| bursts(threads, it, single),
+            |it| bursts(threads, it, theirs),
+        );
+        let times = per_id(race);
+        bench.report.cost(&work, times, "ferroid", AtMost(limit));
+        if threads == 1 {
+            bench.report.bar("Snowflake::next_id", times.0, true);
+            bench.report.bar("ferroid", times.1, false);
+        }
+    }
+    let batch = |count| {
+        runtime.block_on(async {
+            let began = Instant::now();
+            for id in ours.next_ids(count as usize).await.unwrap() {
+                black_box(id);
+            }
+            began.elapsed()
+        })
+    };
+    let work = "Snowflake next_ids of 2,000";
+    let times = per_id(bench.race(work, |it| bursts(1, it, batch), |it| bursts(1, it, theirs)));
+    bench.report.gain(work, times, "ferroid", AtLeast(3.0));
+    bench.report.bar("Snowflake::next_ids", times.0, true);
+
+    let runtime = current_thread();
+    let ours = runtime.block_on(Snowflake::open(store, "events")).unwrap();
+    let count = 3000 * 4096;
+    let elapsed = runtime.block_on(async { repeat!(count, ours.next_id().await.unwrap()) });
+    let per_ms = f64::from(count) / elapsed.as_secs_f64() / 1000.0;
+    let (measured, share) = (format!("{per_ms:.0} a ms"), 100.0 * per_ms / 4096.0);
+    bench.report.row(
+        "Snowflake sustained for 3 s",
+        &measured,
+        share,
+        "% of 4,096",
+        AtLeast(98.0),
+    );
+
+    let parks = || runtime.metrics().worker_park_count(0);
+    let before = parks();
+    runtime.block_on(async { tokio::time::sleep(Duration::from_secs(10)).await });
+    let per_second = (parks() - before) as f64 / 10.0;
+    bench.report.row(
+        "Snowflake idle for 10 s",
+        "",
+        per_second,
+        " wake-ups a second",
+        Target::None,
+    );
+}
