@@ -145,6 +145,17 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
     bench
         .report
         .gain("local, blocking, 2 threads", times, "one", AtLeast(1.8));
+
+    // How far this machine lets any such loop scale.
+    let add = |threads, count| {
+        on_threads(threads, count, |count| {
+            let mut counter = black_box(0_u64..);
+            repeat!(count, counter.next().unwrap())
+        })
+    };
+    let work = "Baseline: a plain increment, 2 threads";
+    let times = bench.race(work, |it| add(2, it), |it| add(1, it));
+    bench.report.gain(work, times, "one", Target::None);
 }
 
 /// With nothing held, so that each range takes its one reservation.

@@ -14,6 +14,7 @@ mod common;
 mod counter;
 mod definition;
 mod error;
+mod fast;
 mod hilo;
 mod open;
 mod recovery;

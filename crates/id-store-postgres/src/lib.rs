@@ -15,7 +15,7 @@ use id_core::store::{
 };
 use id_core::{Durability, ErrorKind, HiSource, Result};
 
-use self::session::{Answers, IfNoTable, Session};
+use self::session::{Answer, IfNoTable, Session};
 use self::target::Target;
 
 /// Counters in a PostgreSQL table. Clones share one connection.
@@ -53,19 +53,14 @@ impl PostgresStore {
         }
     }
 
-    /// Runs statements in one transaction and one round trip.
-    async fn run(&self, sql: &str, witness: bool, if_no_table: IfNoTable) -> Result<Answers> {
+    /// Runs a statement in a transaction of its own, in one round trip.
+    async fn run(&self, sql: &str, witness: bool, if_no_table: IfNoTable) -> Result<Answer> {
         let Shared { target, link } = &*self.0;
         let run = |session: Arc<Session>| async move {
-            let answers = session.run(target, sql, witness, if_no_table).await;
-            answers.map_err(|error| target.failed(error))
+            let answer = session.run(target, sql, witness, if_no_table).await;
+            answer.map_err(|error| target.failed(error))
         };
         link.call(target, || Session::open(target), run).await
-    }
-
-    fn record(&self, answers: &Answers) -> Result<Option<Record>> {
-        let row = answers.rows(0).first();
-        row.map(|row| sql::record(&self.0.target, row)).transpose()
     }
 }
 
@@ -73,8 +68,12 @@ impl PostgresStore {
 impl HiSource for PostgresStore {
     async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
         let sql = sql::get(&self.0.target.table, &request.name);
-        let answers = self.run(&sql, request.witness, IfNoTable::Empty).await?;
-        Ok(Reply::new(self.record(&answers)?, answers.witness))
+        let answer = self.run(&sql, request.witness, IfNoTable::Empty).await?;
+        let record = answer
+            .rows
+            .first()
+            .map(|row| sql::record(&self.0.target, row));
+        Ok(Reply::new(record.transpose()?, answer.witness))
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
@@ -84,10 +83,10 @@ impl HiSource for PostgresStore {
             false => IfNoTable::Empty,
         };
         let sql = sql::swap(&self.0.target.table, &request);
-        let answers = self.run(&sql, request.witness, if_no_table).await?;
+        let answer = self.run(&sql, request.witness, if_no_table).await?;
         // Deleting what is absent only looks, and succeeds if it finds no row.
-        let swapped = answers.rows(0).is_empty() == (must_be_absent && !writes);
-        Ok(Reply::new(swapped, answers.witness))
+        let swapped = answer.rows.is_empty() == (must_be_absent && !writes);
+        Ok(Reply::new(swapped, answer.witness))
     }
 
     async fn list(&self, request: List) -> Result<Page> {
@@ -95,8 +94,8 @@ impl HiSource for PostgresStore {
             return Ok(Page::new(Vec::new(), None));
         }
         let sql = sql::list(&self.0.target.table, &request);
-        let answers = self.run(&sql, false, IfNoTable::Empty).await?;
-        let names = answers.rows(0).iter().filter_map(|row| sql::column(row, 0));
+        let answer = self.run(&sql, false, IfNoTable::Empty).await?;
+        let names = answer.rows.iter().filter_map(|row| sql::column(row, 0));
         let names = names.filter(|name: &String| name.starts_with(&request.prefix));
         Ok(Page::ordered(names.collect(), sql::PAGE))
     }
@@ -107,29 +106,38 @@ impl HiSource for PostgresStore {
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
         let target = &self.0.target;
-        let sql = sql::reserve(&target.table, &request);
-        let answers = self.run(&sql, request.witness, IfNoTable::Empty).await?;
-        let written = answers.rows(1).first().and_then(|row| sql::column(row, 0));
-        match (request.decide(self.record(&answers)?.as_ref()), written) {
-            (Reserved::Granted { to, .. }, _) if written != Some(to) => {
-                let problem = "the row was not updated as asked; check its triggers and policies";
-                Err(target.error(ErrorKind::Refused, problem))
+        if let Some(sql) = sql::reserve(&target.table, &request) {
+            let answer = self.run(&sql, request.witness, IfNoTable::Empty).await?;
+            let marks = |row| sql::column(row, 0).zip(sql::column(row, 1));
+            if let Some((found, to)) = answer.rows.first().and_then(marks) {
+                let from = request.floor.max(found);
+                return Ok(Reply::new(
+                    Reserved::Granted { found, from, to },
+                    answer.witness,
+                ));
             }
-            (Reserved::Missing, Some(_)) => {
-                let problem = "the row appeared during the reservation; try again";
+        }
+        // A refusal takes a second round trip, to learn why.
+        let read = self
+            .get(Get::new(&request.name).witness(request.witness))
+            .await?;
+        match request.decide(read.value.as_ref()) {
+            Reserved::Granted { .. } => {
+                let problem =
+                    "the row changed meanwhile, or a trigger or policy hides it from UPDATE";
                 Err(target.error(ErrorKind::Unavailable, problem))
             }
-            (reserved, _) => Ok(Reply::new(reserved, answers.witness)),
+            refusal => Ok(Reply::new(refusal, read.witness)),
         }
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
         let target = &self.0.target;
-        let answers = self
+        let answer = self
             .run(&sql::audit(&target.table), false, IfNoTable::Empty)
             .await?;
-        Ok(answers
-            .rows(0)
+        Ok(answer
+            .rows
             .iter()
             .flat_map(|row| sql::findings(target, row))
             .collect())

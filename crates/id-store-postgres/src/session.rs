@@ -24,15 +24,9 @@ pub(crate) enum IfNoTable {
     Empty,
 }
 
-pub(crate) struct Answers {
-    statements: Vec<Vec<SimpleQueryRow>>,
+pub(crate) struct Answer {
+    pub rows: Vec<SimpleQueryRow>,
     pub witness: Option<Witness>,
-}
-
-impl Answers {
-    pub fn rows(&self, statement: usize) -> &[SimpleQueryRow] {
-        self.statements.get(statement).map_or(&[], Vec::as_slice)
-    }
 }
 
 impl Session {
@@ -61,7 +55,7 @@ impl Session {
         sql: &str,
         witness: bool,
         if_no_table: IfNoTable,
-    ) -> Result<Answers, Error> {
+    ) -> Result<Answer, Error> {
         match self.transact(target, sql, witness).await {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
             result => return result,
@@ -77,7 +71,7 @@ impl Session {
                 let found = self
                     .transact(target, &sql::find_table(table), witness)
                     .await?;
-                if found.rows(0).is_empty() {
+                if found.rows.is_empty() {
                     return Ok(found);
                 }
             }
@@ -87,7 +81,7 @@ impl Session {
 
     /// The server runs the statements of one message as one transaction, and the driver returns
     /// only after its commit.
-    async fn transact(&self, target: &Target, sql: &str, witness: bool) -> Result<Answers, Error> {
+    async fn transact(&self, target: &Target, sql: &str, witness: bool) -> Result<Answer, Error> {
         let sql = sql::transaction(sql, witness, target.timeout);
         let (mut statements, mut rows) = (Vec::new(), Vec::new());
         for message in self.client.simple_query(&sql).await? {
@@ -100,9 +94,9 @@ impl Session {
             }
         }
         let witness = statements.pop_if(|_| witness);
-        Ok(Answers {
+        Ok(Answer {
             witness: witness.and_then(|rows| sql::witness(rows.first()?)),
-            statements: statements.into_iter().skip(sql::PREAMBLE).collect(),
+            rows: statements.pop().unwrap_or_default(),
         })
     }
 }

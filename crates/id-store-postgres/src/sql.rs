@@ -26,9 +26,6 @@ const WITNESS: &str = "SELECT system_identifier || '/' || left(pg_walfile_name(p
                        (extract(epoch FROM clock_timestamp()) * 1000000)::bigint \
                        FROM pg_control_system()";
 
-/// How many statements `transaction` puts before the caller's.
-pub(crate) const PREAMBLE: usize = 2;
-
 /// At a stricter isolation level, concurrent reservations would fail. Without the lock timeout,
 /// backends whose client has given up would pile up behind a locked row.
 pub(crate) fn transaction(sql: &str, witness: bool, timeout: Duration) -> String {
@@ -46,7 +43,7 @@ pub(crate) fn create_table(table: &str) -> String {
         CREATE TABLE IF NOT EXISTS {table} (
             name       text COLLATE "C" PRIMARY KEY,
             format     integer NOT NULL,
-            mark       bigint NOT NULL CHECK (mark >= 0),
+            mark       bigint NOT NULL,
             definition text NOT NULL,
             revision   bigint NOT NULL
         )"#
@@ -68,19 +65,24 @@ fn row_at(name: &str, revision: Revision) -> String {
     format!("name = {name} AND format = {FORMAT} AND revision = '{revision}'")
 }
 
-/// The row as found, then the new mark if there is one.
-pub(crate) fn reserve(table: &str, request: &Reserve) -> String {
-    let from = format!("greatest(mark, {})", request.floor.max(0));
-    format!(
-        "{} FOR UPDATE; \
-         UPDATE {table} SET mark = least({from}::numeric + {}, {}) WHERE {} AND {from} <= {} \
-         RETURNING mark, {DURABLY}",
-        get(table, &request.name),
-        request.most,
-        request.limit,
+/// One row if it grants: the mark before, and after. `None` if it cannot grant whatever the mark.
+///
+/// RETURNING sees only the new row, so a setting carries the old mark. A locking SELECT beside the
+/// UPDATE would take half as long again.
+pub(crate) fn reserve(table: &str, request: &Reserve) -> Option<String> {
+    let floor = request.floor.max(0);
+    let highest = request.highest_from().filter(|&highest| floor <= highest)?;
+    let most = i64::try_from(request.most)
+        .unwrap_or(i64::MAX)
+        .min(request.limit);
+    Some(format!(
+        "UPDATE {table} SET mark = {most} + least({}, \
+             greatest({floor}, set_config('id_store.found', mark::text, true)::bigint)) \
+         WHERE {} AND mark BETWEEN 0 AND {highest} \
+         RETURNING current_setting('id_store.found'), mark, {DURABLY}",
+        request.limit - most,
         row_at(&request.name, request.revision),
-        request.highest_from().unwrap_or(-1),
-    )
+    ))
 }
 
 /// One row if anything was written.

@@ -1,15 +1,15 @@
 //! One connection, and what makes its commits durable. Everything here blocks.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
 use backon::{BlockingRetryable, ConstantBuilder};
-use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use crate::failure::Failure;
 use crate::schema;
+use crate::watched::Watched;
 
 /// Under the generators' default timeout, so that their callers get to see the cause.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(4);
@@ -145,25 +145,5 @@ impl Database {
     fn check_files(&self) -> Result<(), Failure> {
         self.file.check()?;
         self.log.as_ref().map_or(Ok(()), Watched::check)
-    }
-}
-
-/// A path, and the file that it led to. Never opened: closing it would drop SQLite's locks.
-struct Watched {
-    path: PathBuf,
-    id: FileId,
-}
-
-impl Watched {
-    fn new(path: PathBuf) -> io::Result<Self> {
-        get_file_id(&path).map(|id| Self { path, id })
-    }
-
-    fn check(&self) -> Result<(), Failure> {
-        match get_file_id(&self.path) {
-            Ok(id) if id == self.id => Ok(()),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-            _ => Err(Failure::Replaced),
-        }
     }
 }

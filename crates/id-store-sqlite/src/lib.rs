@@ -4,6 +4,7 @@ mod database;
 mod failure;
 mod schema;
 mod url;
+mod watched;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

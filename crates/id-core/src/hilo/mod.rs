@@ -16,6 +16,7 @@ pub(crate) use self::range::iterate_by_index;
 pub use self::range::{IdRange, IdRangeIter};
 use self::supply::HiLoSupply;
 use crate::counter::Counter;
+use crate::fast::fast_or;
 use crate::open::Creation;
 use crate::refill::{Engine, Supply};
 use crate::retry::retry;
@@ -107,11 +108,8 @@ impl HiLo {
     /// # Cancel safety
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
-    pub async fn next_id(&self) -> Result<i64> {
-        match self.__draw() {
-            Some(id) => Ok(id),
-            None => self.engine.next().await,
-        }
+    pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
+        fast_or(self, Self::__draw, |it| it.engine.next())
     }
 
     /// Draws `count` consecutive IDs, all or nothing, at a cost that does not depend on `count`.

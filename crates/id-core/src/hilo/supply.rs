@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use super::config::Wanted;
 use super::{Formula, HiLoConfig, Recovery};
@@ -122,7 +123,9 @@ impl HiLoSupply {
         }
         let batch_us = wait_us(least.max(most.min(PACED_BATCH)));
         if batch_us > 0 {
-            tokio::time::sleep(duration(batch_us)).await;
+            // In steps, so that a second loss is seen without waiting out the first.
+            let step = (timeout / 8).max(Duration::from_millis(500));
+            tokio::time::sleep(duration(batch_us).min(step)).await;
         }
         Ok(formula.hi_within(ceiling(self.counter.store_now_us())))
     }

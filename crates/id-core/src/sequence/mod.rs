@@ -15,6 +15,7 @@ pub use self::range::{SequenceRange, SequenceRangeIter};
 use self::supply::{SequenceSupply, spec};
 use crate::counter::Counter;
 use crate::definition::{Definition, Kind};
+use crate::fast::fast_or;
 use crate::open::{Creation, find};
 use crate::refill::{Engine, Sizing, Supply};
 use crate::retry::retry;
@@ -114,11 +115,8 @@ impl Sequence {
     /// # Cancel safety
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
-    pub async fn next_value(&self) -> Result<i64> {
-        match self.__draw() {
-            Some(value) => Ok(value),
-            None => self.engine.next().await,
-        }
+    pub fn next_value(&self) -> impl Future<Output = Result<i64>> + Send {
+        fast_or(self, Self::__draw, |it| it.engine.next())
     }
 
     /// Draws `count` successive values, all or nothing, with one reservation at most.

@@ -26,6 +26,7 @@ pub use self::unchecked::UncheckedSnowflake;
 use crate::counter::Counter;
 use crate::definition::{Definition, Kind};
 use crate::error::same_setting;
+use crate::fast::fast_or;
 use crate::open::{Creation, find};
 use crate::{HiSource, Result, Stats};
 
@@ -146,11 +147,10 @@ impl Snowflake {
     /// # Cancel safety
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
-    pub async fn next_id(&self) -> Result<i64> {
-        match self.__draw() {
-            Some(id) => Ok(id),
-            None => draw::one(&self.ticker, Some(&self.keeper)).await,
-        }
+    pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
+        fast_or(self, Self::__draw, |it| {
+            draw::one(&it.ticker, Some(&it.keeper))
+        })
     }
 
     /// Draws `count` increasing IDs, all or nothing. They are not consecutive, and a large batch

@@ -7,6 +7,7 @@ use super::cursor::Lease;
 use super::ticker::{Tenure, Ticker};
 use super::{Layout, draw};
 use crate::clock::Time;
+use crate::fast::fast_or;
 use crate::retry::DEFAULT_TIMEOUT;
 use crate::{Clock, Result};
 
@@ -62,11 +63,8 @@ impl UncheckedSnowflake {
     /// # Cancel safety
     /// Dropping the future loses nothing.
     #[inline]
-    pub async fn next_id(&self) -> Result<i64> {
-        match self.__draw() {
-            Some(id) => Ok(id),
-            None => draw::one(&self.ticker, None).await,
-        }
+    pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
+        fast_or(self, Self::__draw, |it| draw::one(&it.ticker, None))
     }
 
     /// Draws `count` increasing IDs, all or nothing.
