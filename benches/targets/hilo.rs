@@ -137,6 +137,7 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
     against_atomic(bench, "local, blocking", 1, AtMost(0.35), |count| {
         draw(1, count)
     });
+    let before = hilo.stats();
     let times = bench.race(
         "local, blocking, 2 threads",
         |it| draw(2, it),
@@ -145,6 +146,18 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
     bench
         .report
         .gain("local, blocking, 2 threads", times, "one", AtLeast(1.8));
+    let (waits, refills) = (
+        hilo.stats().waits - before.waits,
+        hilo.stats().refills - before.refills,
+    );
+    let (measured, each) = (format!("{refills} refills"), waits as f64 / refills as f64);
+    bench.report.row(
+        "Its waits for the store",
+        &measured,
+        each,
+        " per refill",
+        Target::None,
+    );
 
     // How far this machine lets any such loop scale.
     let add = |threads, count| {
