@@ -1,6 +1,7 @@
 //! `idctl` as a process.
 
 mod commands;
+mod manual;
 mod offline;
 mod stores;
 
