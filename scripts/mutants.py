@@ -18,6 +18,7 @@ CORE = "crates/id-core/src"
 LEASES = "-p id-core --test main simulation::snowflake_leases_never_overlap"
 LOSSES = "-p id-core --test main simulation::a_store_that_forgets_causes_no_duplicate"
 LOOM = "-p id-core --test loom"
+SERVERS = "-p integration-tests --test main"
 
 DUPLICATE = r"duplicate at SIM_SEED=\d+"
 WRONG_VALUE = r"duplicate in .*|a value was never granted"
@@ -155,6 +156,90 @@ MUTANTS = [
         "self.tickets.0.load(Acquire)",
         LOOM,
         WRONG_VALUE,
+    ),
+    Mutant(
+        "sqlite-checked-commit",
+        "crates/id-store-sqlite/src/database.rs",
+        "transaction.commit()?;\n        self.check_files()?;",
+        "let _ = transaction.commit();",
+        f"{SERVERS} sqlite::a_failed_commit_gives_no_id",
+    ),
+    Mutant(
+        "sqlite-lost-write",
+        "crates/id-store-sqlite/src/schema.rs",
+        "SET mark = ?2 WHERE",
+        "SET mark = ?2 * (random() % 50 != 0) WHERE",
+        f"{SERVERS} crashes::sqlite_clients_killed",
+    ),
+    Mutant(
+        "sqlite-file-check",
+        "crates/id-store-sqlite/src/watched.rs",
+        "Err(Failure::Replaced)",
+        "Ok(())",
+        f"{SERVERS} sqlite::a_deleted_or_replaced_file",
+    ),
+    Mutant(
+        "redis-incarnation",
+        "crates/id-store-redis/src/script.lua",
+        "string.match(info, 'master_replid:(%x+)')",
+        "'constant'",
+        f"{SERVERS} forgetting::sentinel_promotes",
+    ),
+    Mutant(
+        "redis-exact-comparison",
+        "crates/id-store-redis/src/script.lua",
+        "#a > #b or (#a == #b and a > b)",
+        "(tonumber(a) or -1) > (tonumber(b) or -1)",
+        f"{SERVERS} shared::redis::conformance::reserves_by_the_rule",
+    ),
+    Mutant(
+        "redis-eviction",
+        "crates/id-store-redis/src/server.rs",
+        "it.starts_with(\"allkeys-\")",
+        "it.is_empty()",
+        f"{SERVERS} redis::eviction_is_refused",
+    ),
+    Mutant(
+        "postgres-durable-commit",
+        "crates/id-store-postgres/src/sql.rs",
+        "WHEN 'off' THEN",
+        "WHEN 'never' THEN",
+        f"{SERVERS} crashes::postgres_killed",
+    ),
+    Mutant(
+        "postgres-timeline",
+        "crates/id-store-postgres/src/sql.rs",
+        "pg_current_wal_lsn()), 8)",
+        "pg_current_wal_lsn()), 0)",
+        f"{SERVERS} forgetting::postgres_promotes",
+    ),
+    Mutant(
+        "postgres-isolation",
+        "crates/id-store-postgres/src/sql.rs",
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ",
+        "",
+        f"{SERVERS} postgres::a_serializable_default",
+    ),
+    Mutant(
+        "postgres-host-name",
+        "crates/id-store-postgres/src/tls.rs",
+        "if self.check_host {",
+        "if false {",
+        f"{SERVERS} tls::postgres_honours_sslmode",
+    ),
+    Mutant(
+        "silent-connection",
+        "crates/id-core/src/link.rs",
+        "if Arc::ptr_eq(&current, suspect) {",
+        "if false {",
+        f"{SERVERS} crashes::redis_cut_off",
+    ),
+    Mutant(
+        "blocking-second-poll",
+        "crates/id-sync/src/runtime.rs",
+        "let mut may_park = false;",
+        "let mut may_park = true;",
+        f"{SERVERS} blocking::inside_a_current_thread_runtime",
     ),
 ]
 

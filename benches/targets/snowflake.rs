@@ -26,6 +26,8 @@ fn bursts(threads: u64, count: u64, burst: impl Fn(u64) -> Duration + Sync) -> D
             }
             burst(BURST / threads)
         };
+        // The thread is new, so its first burst pays for its first pages of memory.
+        at(0);
         (1..=count as u32).map(at).sum()
     })
 }

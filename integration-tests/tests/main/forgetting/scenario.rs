@@ -16,11 +16,13 @@ use crate::support::{Drawer, Store, connect, draw, duplicates, fails};
 const LAYOUT: &str = "timestamp:41,worker:1,sequence:8,tick_ms:10,epoch_ms:1700000000000";
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// What a newcomer drew, and whether it succeeded.
+type Run = (Vec<i64>, bool);
+
 /// One process that runs throughout, and short-lived ones that start one after another.
 struct Crowd {
     veteran: Drawer,
-    /// What each newcomer drew, and whether it succeeded.
-    runs: Arc<Mutex<Vec<(Vec<i64>, bool)>>>,
+    runs: Arc<Mutex<Vec<Run>>>,
     starter: JoinHandle<()>,
 }
 
