@@ -114,15 +114,16 @@ fn inside_a_task_of_a_multi_thread_runtime() {
 #[test]
 fn prefetch_goes_on_between_calls() {
     let slow = FaultyStore::new(MemoryStore::new(), 0);
-    let hilo = HiLo::create(Store::new(slow.clone()).unwrap(), "orders").unwrap();
-    hilo.next_id().unwrap();
-    slow.set_faults(Faults::none().delay(Duration::from_millis(50)));
-    for _ in 0..hilo.stats().held {
-        hilo.next_id().unwrap();
+    slow.set_faults(Faults::none().delay(Duration::from_millis(1)));
+    let store = Store::new(slow).unwrap();
+    // Many times, because the draws race with the end of the first refill's task.
+    for round in 0..100 {
+        let hilo = HiLo::create(store.clone(), round.to_string()).unwrap();
+        assert!((1..=30).all(|id| hilo.next_id().unwrap() == id));
+        wait_until("the next block is there", || hilo.stats().refills > 1);
+        assert!((31..=40).all(|id| hilo.next_id().unwrap() == id));
+        assert_eq!(hilo.stats().waits, 1);
     }
-    wait_until("the next block is there", || hilo.stats().held > 0);
-    hilo.next_id().unwrap();
-    assert_eq!(hilo.stats().waits, 1);
 }
 
 /// Runs `work` on the store's own thread, from the clock of a counter that it creates.

@@ -81,15 +81,14 @@ impl<S: Supply> Pilot<S> {
 
     async fn fly(self) {
         let patience = self.engine.timeout();
-        let began = Instant::now();
-        let mut backoff = Backoff::new(patience);
-        let (mut prefetch, mut batch) = (true, usize::MAX);
-        while let Some(order) = self.plan(batch, prefetch && began.elapsed() < patience) {
+        let (mut began, mut backoff) = (Instant::now(), Backoff::new(patience));
+        let mut batch = usize::MAX;
+        while let Some(order) = self.plan(batch, began.elapsed() < patience) {
             batch = usize::MAX;
             match timeout(patience, self.fetch(&order)).await {
                 Ok(Ok((snapshot, fetched))) => {
                     self.deliver(&order, snapshot, fetched);
-                    (prefetch, backoff) = (false, Backoff::new(patience));
+                    (began, backoff) = (Instant::now(), Backoff::new(patience));
                 }
                 Ok(Err(error)) if error.is_retryable() => {
                     self.note_failure(Some(error));
@@ -99,22 +98,19 @@ impl<S: Supply> Pilot<S> {
                 Ok(Err(error)) if is_about_size(&error) && order.batch > 1 => {
                     batch = order.batch / 2;
                 }
-                Ok(Err(error)) => {
-                    self.refuse(&order, &error);
-                    prefetch = false;
-                }
+                Ok(Err(error)) => self.refuse(&order, &error),
                 Err(_elapsed) => self.note_failure(None),
             }
         }
     }
 
     /// Sizes the next reservation, or ends the flight if none is needed.
-    fn plan(&self, batch: usize, prefetch: bool) -> Option<Order> {
+    fn plan(&self, batch: usize, may_prefetch: bool) -> Option<Order> {
         let engine = &self.engine;
         let mut state = self.state()?;
         state.waiters.retain(|waiter| !waiter.reply.is_closed());
         let queued = state.waiters.len();
-        if queued == 0 && !(prefetch && state.sizing.low_water().is_some()) {
+        if queued == 0 && !(may_prefetch && state.prefetch_due) {
             state.flight = None;
             return None;
         }
@@ -169,6 +165,7 @@ impl<S: Supply> Pilot<S> {
         let state = &mut *guard;
         state.progress += 1;
         state.last_error = None;
+        state.prefetch_due = false;
         state.last_grant = Some((snapshot.revision, mark));
         state.snapshot = Some(Snapshot { mark, ..snapshot });
         state.stats.refills += 1;
@@ -224,6 +221,7 @@ impl<S: Supply> Pilot<S> {
         state.progress += 1;
         state.stats.failures += 1;
         state.last_error = None;
+        state.prefetch_due = false;
         state.prefetch_after_us = engine.now_us() + PREFETCH_REST_US;
         let too_many = state.waiters.front().filter(|_| is_about_size(error));
         let too_many = too_many.map_or(0, |waiter| waiter.count);

@@ -103,6 +103,8 @@ struct State<T> {
     progress: u64,
     /// The store's error, while refills fail.
     last_error: Option<Error>,
+    /// Whether the stock has run low since the last answer. A flight about to end then goes on.
+    prefetch_due: bool,
     /// After a failure, prefetch rests until then.
     prefetch_after_us: i64,
     warned_of_end: bool,
@@ -125,6 +127,7 @@ impl<S: Supply> Engine<S> {
             flight: None,
             progress: 0,
             last_error: None,
+            prefetch_due: false,
             prefetch_after_us: i64::MIN,
             warned_of_end: false,
             stats: Stats {
@@ -201,10 +204,10 @@ impl<S: Supply> Engine<S> {
             let taken = take(&mut state)?;
             let held = state.stock.held(&self.window);
             let low = state.sizing.low_water().is_some_and(|low| held <= low);
-            let prefetch =
-                low && state.flight.is_none() && self.now_us() >= state.prefetch_after_us;
+            let prefetch = low && self.now_us() >= state.prefetch_after_us;
             let refilling = prefetch || state.flight.is_some();
-            if prefetch {
+            state.prefetch_due |= prefetch;
+            if prefetch && state.flight.is_none() {
                 self.launch(state);
             }
             (taken, refilling)
