@@ -1,5 +1,6 @@
 //! Each store against its bare driver.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use id_core::store::{Record, Reserve, Revision, Swap};
@@ -9,7 +10,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::runtime::Runtime;
 
 use crate::harness::{Bench, current_thread, on_tasks, postgres_client, repeat};
-use crate::report::Target::{AtLeast, AtMost};
+use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::nanos;
 
 pub fn run(bench: &mut Bench) {
@@ -47,23 +48,31 @@ fn reservation(
 
 fn sqlite(bench: &mut Bench, runtime: &Runtime) {
     let folder = tempfile::tempdir().unwrap();
-    let mut bare = Connection::open(folder.path().join("bare.db")).unwrap();
+    let bare = Connection::open(folder.path().join("bare.db")).unwrap();
     let setup = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
                  CREATE TABLE t AS SELECT 0 AS n";
     bare.execute_batch(setup).unwrap();
-    let mut increment = || {
+    let bare = Arc::new(Mutex::new(bare));
+    let increment = move || {
+        let mut bare = bare.lock().unwrap();
         let sql = bare.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let n: i64 = (sql.prepare_cached("UPDATE t SET n = n + 1000 RETURNING n")?)
             .query_row([], |row| row.get(0))?;
         sql.commit().map(|()| n)
     };
+    let inline = |count| repeat!(count, increment().unwrap());
     let url = format!("sqlite:{}?mode=rwc", folder.path().join("ids.db").display());
-    reservation(
-        bench,
-        runtime,
-        ("SQLite", &url),
-        ("UPDATE", |count| repeat!(count, increment().unwrap())),
-    );
+    reservation(bench, runtime, ("SQLite", &url), ("UPDATE", inline));
+
+    let offload = async || {
+        tokio::task::spawn_blocking(increment.clone())
+            .await
+            .unwrap()
+    };
+    let offloaded = |count| runtime.block_on(async { repeat!(count, offload().await.unwrap()) });
+    let work = "Baseline: that UPDATE through spawn_blocking";
+    let times = bench.race(work, offloaded, inline);
+    bench.report.cost(work, times, "UPDATE", Target::None);
 }
 
 fn redis(bench: &mut Bench, runtime: &Runtime) {
