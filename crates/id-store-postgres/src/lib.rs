@@ -112,7 +112,7 @@ impl HiSource for PostgresStore {
             if let Some((found, to)) = answer.rows.first().and_then(marks) {
                 let from = request.floor.max(found);
                 return Ok(Reply::new(
-                    Reserved::Granted { found, from, to },
+                    Reserved::granted(found, from, to),
                     answer.witness,
                 ));
             }

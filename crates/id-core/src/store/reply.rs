@@ -84,6 +84,7 @@ impl<T> Reply<T> {
 #[non_exhaustive]
 pub enum Reserved {
     /// The caller owns `(from, to]`.
+    #[non_exhaustive]
     Granted {
         /// The mark before the call.
         found: i64,
@@ -93,17 +94,36 @@ pub enum Reserved {
         to: i64,
     },
     /// Less than `least` is left below the limit.
+    #[non_exhaustive]
     Short {
         /// The mark.
         found: i64,
     },
     /// The record is at another revision.
+    #[non_exhaustive]
     Stale {
         /// The mark.
         found: i64,
     },
     /// There is no such record.
     Missing,
+}
+
+impl Reserved {
+    /// [`Granted`](Self::Granted), with these contents.
+    pub fn granted(found: i64, from: i64, to: i64) -> Self {
+        Self::Granted { found, from, to }
+    }
+
+    /// [`Short`](Self::Short), with this mark.
+    pub fn short(found: i64) -> Self {
+        Self::Short { found }
+    }
+
+    /// [`Stale`](Self::Stale), with this mark.
+    pub fn stale(found: i64) -> Self {
+        Self::Stale { found }
+    }
 }
 
 /// One page of names.

@@ -88,14 +88,14 @@ impl Reserve {
         };
         let found = record.mark;
         if record.revision != self.revision {
-            return Reserved::Stale { found };
+            return Reserved::stale(found);
         }
         let from = found.max(self.floor);
         if self.highest_from().is_none_or(|highest| from > highest) {
-            return Reserved::Short { found };
+            return Reserved::short(found);
         }
         let to = from.saturating_add_unsigned(self.most).min(self.limit);
-        Reserved::Granted { found, from, to }
+        Reserved::granted(found, from, to)
     }
 
     /// The highest `from` that can be granted, if any can. With it, a store can apply the rule on

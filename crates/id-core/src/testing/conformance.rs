@@ -1,7 +1,5 @@
-//! Checks of the [`HiSource`] contract, for any store.
-//!
-//! [`conformance_tests!`](crate::conformance_tests) runs them all. Each check panics if the store
-//! fails it. They cannot see whether a commit survives a crash: test that yourself.
+//! The checks behind `conformance_tests!`. Each panics if the store fails it. Not part of the
+//! stable API.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +12,8 @@ use crate::{HiLo, HiLoConfig, HiSource, Refill};
 /// Gives a store the conformance suite as named tests, in a module `conformance`.
 ///
 /// The argument is an expression for a new, empty store. It is evaluated once per test, inside a
-/// tokio runtime, and may use `.await`.
+/// tokio runtime, and may use `.await`. The tests cannot see whether a commit survives a crash:
+/// test that yourself.
 ///
 /// ```
 /// id_core::conformance_tests!(id_core::MemoryStore::new());

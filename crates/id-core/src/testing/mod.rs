@@ -2,6 +2,7 @@
 
 mod broken;
 mod clock;
+#[doc(hidden)]
 pub mod conformance;
 mod faulty;
 
