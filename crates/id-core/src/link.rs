@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::OnceCell;
 
 use crate::common::lock;
@@ -75,6 +76,29 @@ impl<C> Drop for Suspicion<'_, C> {
     }
 }
 
+/// The first attempt to succeed. Each has a head start on the next and then runs beside it, so that
+/// a silent host leaves time for the rest and a slow one is not given up.
+///
+/// # Errors
+/// Once all have failed: the first error that a retry would not cure, or else the last.
+pub async fn first_of<T>(
+    attempts: Vec<impl Future<Output = Result<T>>>,
+    timeout: Duration,
+) -> Result<T> {
+    let head_start = timeout / (attempts.len() as u32 + 1);
+    let (mut waiting, mut running) = (attempts.into_iter(), FuturesUnordered::new());
+    let mut failure = Error::new(ErrorKind::Unavailable, "there is no host to try");
+    loop {
+        running.extend(waiting.next());
+        match tokio::time::timeout(head_start, running.next()).await {
+            Ok(Some(Ok(value))) => return Ok(value),
+            Ok(Some(Err(error))) if failure.is_retryable() => failure = error,
+            Ok(None) => return Err(failure),
+            Ok(Some(Err(_))) | Err(_) => {}
+        }
+    }
+}
+
 /// Reads the `timeout_ms` option.
 ///
 /// # Errors
@@ -89,12 +113,19 @@ pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
 /// Splits what follows a URL's `://` into the authority and the rest.
 ///
 /// # Errors
-/// If the rest has an `@`. A password with a bare `/` or `?` would otherwise be taken for a host
-/// and a path, and be printed.
+/// If a password seems to have strayed into a host, a path or another option, where an error would
+/// print it.
 pub fn split_authority(text: &str) -> Result<(&str, &str), &'static str> {
     let (authority, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
-    match rest.contains(['@', '#']) {
-        true => Err("percent-encode each @ / ? # in a password or an option (%40 %2F %3F %23)"),
+    if rest.contains(['@', '#']) {
+        return Err("percent-encode each @ / ? # in a password or an option (%40 %2F %3F %23)");
+    }
+    let (place, query) = text.split_once('?').unwrap_or((text, ""));
+    let place = place.rsplit_once('@').map_or(place, |(_, place)| place);
+    let values = query.split('&').filter_map(|pair| pair.split_once('='));
+    let mut parts = values.map(|(_, value)| value).chain([place]);
+    match parts.any(|part| part.to_lowercase().contains("password=")) {
+        true => Err("put ? before the first option, and & before each of the others"),
         false => Ok((authority, rest)),
     }
 }

@@ -3,7 +3,8 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::future::select;
+use futures_util::future::{TryFutureExt, select};
+use id_core::link::first_of;
 use id_core::store::Witness;
 use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
@@ -35,8 +36,11 @@ impl Session {
         let tls = crate::tls::connector(target)?;
         #[cfg(not(feature = "tls"))]
         let tls = tokio_postgres::NoTls;
-        let connected = target.config.connect(tls).await;
-        let (client, connection) = connected.map_err(|error| target.failed(error))?;
+        let attempts = target.configs.iter().map(|config| {
+            let connect = config.connect(Clone::clone(&tls));
+            connect.map_err(|error| target.failed(error))
+        });
+        let (client, connection) = first_of(attempts.collect(), target.timeout).await?;
         let ((_in_use, dropped), grace) = (oneshot::channel(), target.timeout);
         tokio::spawn(async move {
             // By itself, the connection would wait for a silent server's answers for ever.

@@ -126,14 +126,17 @@ pub(crate) fn list(table: &str, request: &List) -> String {
     )
 }
 
+/// `sync_state` is hidden from an ordinary role, so several standbys then count as a risk.
 pub(crate) fn audit(table: &str) -> String {
     format!(
         "SELECT current_setting('fsync') = 'off',
         (SELECT relpersistence <> 'p' FROM pg_class WHERE oid = to_regclass({})),
-        (current_setting('synchronous_standby_names') = ''
-            OR current_setting('synchronous_commit') = 'local')
-        AND EXISTS (SELECT FROM pg_stat_replication WHERE NOT EXISTS
-            (SELECT FROM pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical'))",
+        count(*) > 0 AND (current_setting('synchronous_standby_names') = ''
+            OR current_setting('synchronous_commit') = 'local'
+            OR bool_or(sync_state IN ('async', 'potential'))
+            OR count(*) > 1 AND bool_or(sync_state IS DISTINCT FROM 'sync'))
+        FROM pg_stat_replication WHERE NOT EXISTS
+            (SELECT FROM pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')",
         quote(table)
     )
 }
@@ -153,7 +156,8 @@ pub(crate) fn findings(target: &Target, row: &SimpleQueryRow) -> Vec<Finding> {
         ),
         (
             trusted,
-            "it is trusted, but has an asynchronous standby whose promotion can lose commits",
+            "it is trusted, but seems to have an asynchronous standby, whose promotion can lose \
+             commits",
             "replicate synchronously, or create the counters with durability=guarded",
         ),
     ];

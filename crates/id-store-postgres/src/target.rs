@@ -23,7 +23,8 @@ const DRIVER_OPTIONS: &str = "user, password, dbname, host, hostaddr, port, opti
 const MAX_IDENTIFIER_BYTES: usize = 63;
 
 pub(crate) struct Target {
-    pub config: Config,
+    /// One for each host.
+    pub configs: Vec<Config>,
     /// Quoted, and with its schema, so that no role's search path leads to a second table.
     pub table: String,
     pub durability: Durability,
@@ -49,14 +50,15 @@ impl Target {
             .ok_or_else(|| invalid("it must start with postgres:// or postgresql://"))?;
         let (authority, rest) = split_authority(text).map_err(invalid)?;
         // The driver splits at the first @, and would take the rest of the login for a host.
-        let in_login = authority.matches('@').count().saturating_sub(1);
-        let authority = authority.replacen('@', "%40", in_login);
+        let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let login = login.replace('@', "%40") + if login.is_empty() { "" } else { "@" };
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
 
         let (mut schema, mut table) = (identifier("public")?, identifier("id_records")?);
         let (mut durability, mut timeout) = (Durability::Trusted, DEFAULT_TIMEOUT);
         let (mut sslmode, mut sslrootcert) = (None, None);
-        let (mut for_driver, mut after_password) = (String::new(), false);
+        let (mut for_driver, mut addresses) = (String::new(), String::new());
+        let mut after_password = false;
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (key, raw) = pair.split_once('=').unwrap_or((pair, ""));
             let value = percent_decode_str(raw).decode_utf8().map_err(invalid)?;
@@ -67,6 +69,8 @@ impl Target {
                 "timeout_ms" => timeout = parse_timeout(&value).map_err(invalid)?,
                 "sslmode" => sslmode = Some(value.trim().to_lowercase()),
                 "sslrootcert" => sslrootcert = Some(value.into_owned()),
+                "host" => addresses.extend(raw.split(',').map(|host| format!("host={host}&"))),
+                key @ ("hostaddr" | "port") => addresses += &format!("{key}={raw}&"),
                 key if DRIVER_OPTIONS.split(", ").any(|known| known == key) => {
                     for_driver += &format!("{key}={raw}&");
                     after_password |= key == "password";
@@ -78,16 +82,7 @@ impl Target {
             }
         }
 
-        let url = format!("postgres://{authority}{path}?{for_driver}");
-        let mut config: Config = url.parse().map_err(|error| invalid(causes(&error)))?;
-        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len());
-        if hosts == 0 {
-            return Err(invalid("it has no host"));
-        }
-        if hosts > 1 && config.get_connect_timeout().is_none() {
-            // So that a silent host leaves time for the next.
-            config.connect_timeout(timeout / (hosts as u32 + 1));
-        }
+        let mut config = read(&format!("{login}{path}?{for_driver}"))?;
         if config.get_application_name().is_none() {
             config.application_name(env!("CARGO_PKG_NAME"));
         }
@@ -95,7 +90,7 @@ impl Target {
         config.ssl_mode(mode);
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         Ok(Self {
-            config,
+            configs: per_host(&config, &read(hosts)?, &read(&format!("?{addresses}"))?)?,
             table: format!("{schema}.{table}"),
             durability,
             timeout,
@@ -120,6 +115,46 @@ impl Target {
         };
         Error::with_source(kind, format!("{self}: {}; {remedy}", causes(&error)), error)
     }
+}
+
+fn read(url: &str) -> Result<Config> {
+    let config = format!("postgres://{url}").parse();
+    config.map_err(|error| invalid(causes(&error)))
+}
+
+/// Gives `base` each host in turn. As in libpq, `options` take the place of what `authority` says.
+fn per_host(base: &Config, authority: &Config, options: &Config) -> Result<Vec<Config>> {
+    fn either<'a, T>(first: &'a [T], second: &'a [T]) -> &'a [T] {
+        if first.is_empty() { second } else { first }
+    }
+    let mut hosts = either(options.get_hosts(), authority.get_hosts()).to_vec();
+    hosts.retain(|host| *host != Host::Tcp(String::new()));
+    let addresses = options.get_hostaddrs();
+    if hosts.is_empty() {
+        // TLS needs a name to check.
+        hosts.extend(addresses.iter().map(|it| Host::Tcp(it.to_string())));
+    }
+    if hosts.is_empty() {
+        return Err(invalid("it has no host"));
+    }
+    let ports = either(either(options.get_ports(), authority.get_ports()), &[5432]);
+    if ![1, hosts.len()].contains(&ports.len()) || ![0, hosts.len()].contains(&addresses.len()) {
+        return Err(invalid("its numbers of hosts, addresses and ports differ"));
+    }
+    let config = |(index, host)| {
+        let mut config = base.clone();
+        match host {
+            Host::Tcp(name) => config.host(name),
+            #[cfg(unix)]
+            Host::Unix(folder) => config.host_path(folder),
+        };
+        config.port(ports[index % ports.len()]);
+        if let Some(&address) = addresses.get(index) {
+            config.hostaddr(address);
+        }
+        config
+    };
+    Ok(hosts.into_iter().enumerate().map(config).collect())
 }
 
 fn classify(error: &DbError) -> (ErrorKind, &'static str) {
@@ -175,20 +210,12 @@ fn tls_settings(mode: Option<&str>, roots: Option<&str>) -> Result<(SslMode, Ver
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = |host: &Host| match host {
-            Host::Tcp(name) => name.escape_debug().to_string(),
+        let name = |config: &Config| match (&config.get_hosts()[0], config.get_ports()[0]) {
+            (Host::Tcp(name), port) => format!("{}:{port}", name.escape_debug()),
             #[cfg(unix)]
-            Host::Unix(folder) => format!("{folder:?}"),
+            (Host::Unix(folder), port) => format!("{folder:?}:{port}"),
         };
-        let mut hosts: Vec<String> = self.config.get_hosts().iter().map(name).collect();
-        if hosts.is_empty() {
-            hosts.extend(self.config.get_hostaddrs().iter().map(ToString::to_string));
-        }
-        let ports = self.config.get_ports();
-        for (index, host) in hosts.iter_mut().enumerate() {
-            let port = ports.get(index).or(ports.first()).unwrap_or(&5432);
-            *host += &format!(":{port}");
-        }
+        let hosts: Vec<String> = self.configs.iter().map(name).collect();
         write!(f, "PostgreSQL at {}", hosts.join(","))
     }
 }

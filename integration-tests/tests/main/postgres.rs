@@ -1,10 +1,12 @@
 //! What is particular to PostgreSQL.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use id_core::ErrorKind::{NewerFormat, NotFound, Refused, Unavailable};
 use id_core::store::{Get, Reserve, Swap};
 use id_core::{HiLo, admin};
-use integration_tests::{PgBouncer, Port, Postgres};
+use integration_tests::{PgBouncer, Port, Postgres, Proxy, wait_until};
 use tokio_postgres::NoTls;
 
 use crate::support::{connect, draw, duplicates, fails, first_id, orders, refuses, warnings};
@@ -83,6 +85,56 @@ async fn an_unreachable_server_is_named() {
     .await;
 }
 
+#[tokio::test]
+async fn a_silent_host_is_passed_over() {
+    let postgres = Postgres::start("");
+    let silent = Proxy::start(postgres.port(), Duration::ZERO);
+    silent.cut_off();
+    let hosts = format!("@127.0.0.1:{},", silent.port());
+    let url = postgres.url().replace('@', &hosts);
+    assert_eq!(first_id(&url).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn options_take_the_place_of_the_host_and_port() {
+    let (postgres, down) = (Postgres::start(""), Port::reserve());
+    let up = postgres.port();
+    let urls = [
+        format!("127.0.0.1:{down}/postgres?port={up}"),
+        format!("other.invalid:{up}/postgres?host=127.0.0.1"),
+        format!("/postgres?host=127.0.0.1,127.0.0.1&port={down},{up}"),
+        format!("/postgres?hostaddr=127.0.0.1&port={up}"),
+    ];
+    for (expected, url) in (1..).zip(urls) {
+        let id = first_id(&format!("postgres://admin@{url}")).await;
+        assert_eq!(id.unwrap(), expected, "{url}");
+    }
+}
+
+#[tokio::test]
+async fn a_standby_that_commits_do_not_wait_for_is_logged() {
+    let postgres = Postgres::start("");
+    postgres.sql("CREATE USER app PASSWORD 'hunter2'");
+    postgres.sql("ALTER SYSTEM SET synchronous_standby_names = '*'");
+    postgres.sql("SELECT pg_reload_conf()");
+    // An ordinary role is not shown which standbys are synchronous.
+    let urls = [
+        postgres.url(),
+        postgres.url().replace("admin", "app:hunter2"),
+    ];
+    let mut standbys = Vec::new();
+    for (states, logged) in [("sync", false), ("sync\npotential", true)] {
+        standbys.push(postgres.standby());
+        wait_until("the standbys stream", || {
+            postgres.sql("SELECT sync_state FROM pg_stat_replication ORDER BY 1 DESC") == states
+        });
+        for url in &urls {
+            let log = warnings(connect(url)).await;
+            assert_eq!(log.contains("asynchronous standby"), logged, "{log}");
+        }
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_serializable_default_fails_no_reservation_and_no_setting_leaks() {
     let postgres =
@@ -157,7 +209,7 @@ async fn unsafe_settings_are_logged_and_a_standby_is_passed_over() {
 
     let standby = postgres.standby();
     let streaming = || postgres.sql("SELECT state FROM pg_stat_replication") == "streaming";
-    integration_tests::wait_until("the standby streams", streaming);
+    wait_until("the standby streams", streaming);
     assert!(
         warnings(connect(&postgres.url()))
             .await

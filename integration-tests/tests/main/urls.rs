@@ -44,6 +44,13 @@ async fn a_bad_url_says_what_is_accepted_and_hides_its_password() {
         ("postgres://app:12?hunter2@HOST", "percent-encode"),
         ("postgres://app:hunter2@HOST?tabel=x", "schema, table"),
         ("postgres://HOST?password=a&hunter2=b", "unknown option"),
+        ("postgres://HOST/db&password=hunter2", "put ?"),
+        ("postgres://HOST?user=app?Password=hunter2", "put ?"),
+        (
+            "redis+sentinel://HOST/ids&sentinel_password=hunter2",
+            "put ?",
+        ),
+        ("postgres://HOST?port=1,2", "hosts, addresses and ports"),
         ("postgres://HOST?sslmode=always", "verify-full"),
         ("postgres://HOST?sslmode=verify-ca", "sslrootcert"),
         ("postgres://HOST?keepalives=often", "keepalives"),
