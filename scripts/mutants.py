@@ -186,6 +186,13 @@ MUTANTS = [
         f"{SERVERS} forgetting::sentinel_promotes",
     ),
     Mutant(
+        "redis-replaced-primary",
+        "crates/id-store-redis/src/sentinel.rs",
+        "if now < *confirmed() + HOLDS_FOR {",
+        "if true {",
+        f"{SERVERS} forgetting::a_planned_sentinel_failover",
+    ),
+    Mutant(
         "redis-exact-comparison",
         "crates/id-store-redis/src/script.lua",
         "#a > #b or (#a == #b and a > b)",

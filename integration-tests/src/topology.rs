@@ -52,6 +52,11 @@ impl Sentinel {
     /// Kills the primary, and waits until the sentinel names the replica.
     pub fn fail_over(&mut self) {
         self.primary.kill();
+        self.wait_for_switch();
+    }
+
+    /// Waits until the sentinel names the replica.
+    pub fn wait_for_switch(&self) {
         let port = self.replica.port().to_string();
         wait_until("the replica is promoted", || {
             self.sentinel

@@ -1,23 +1,25 @@
 //! Reaching the primaries of each topology.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use id_core::Result;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
-use redis::sentinel::{SentinelClientBuilder, SentinelServerType};
 use redis::{
     AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue,
     IntoConnectionInfo, RedisConnectionInfo, RedisResult, Value,
 };
 
-use crate::target::{Login, Target, Topology};
+use crate::sentinel::Sentinel;
+use crate::target::{Address, Login, Target, Topology};
 
 #[derive(Clone)]
 pub(crate) enum Connection {
-    Server(MultiplexedConnection),
+    /// With the sentinel that named it, if one did.
+    Server(MultiplexedConnection, Option<Arc<Sentinel>>),
     Cluster(ClusterConnection),
 }
 
@@ -25,21 +27,27 @@ pub(crate) enum Connection {
 pub(crate) type Primary = u16;
 
 impl Connection {
-    pub async fn open(target: &Target) -> Result<Self> {
-        let connect = async {
-            let client = match &target.topology {
-                Topology::Cluster => return cluster(target).await.map(Self::Cluster),
-                Topology::Sentinel { master, login } => primary(target, master, login).await?,
-                Topology::Single => single(target)?,
-            };
-            // The link has the one timeout.
-            let config = AsyncConnectionConfig::new()
-                .set_connection_timeout(None)
-                .set_response_timeout(None);
-            let server = client.get_multiplexed_async_connection_with_config(&config);
-            server.await.map(Self::Server)
+    /// Connects by way of `host`. A cluster's driver tries all hosts by itself.
+    pub async fn open(target: &Target, host: &Address) -> Result<Self> {
+        let failed = |error| target.failed(error);
+        let sentinel = match &target.topology {
+            Topology::Cluster => return cluster(target).await.map(Self::Cluster).map_err(failed),
+            Topology::Single => None,
+            Topology::Sentinel { master, login } => {
+                let sentinel = server(target, host, login, 0).await.map_err(failed)?;
+                Some(Arc::new(Sentinel::ask(sentinel, target, master).await?))
+            }
         };
-        connect.await.map_err(|error| target.failed(error))
+        let host = sentinel.as_ref().map_or(host, |it| &it.primary);
+        let primary = server(target, host, &target.login, target.database).await;
+        Ok(Self::Server(primary.map_err(failed)?, sentinel))
+    }
+
+    pub fn sentinel(&self) -> Option<Arc<Sentinel>> {
+        match self {
+            Self::Server(_, sentinel) => sentinel.clone(),
+            Self::Cluster(_) => None,
+        }
     }
 
     /// In ascending order.
@@ -69,7 +77,7 @@ impl Connection {
 
     pub async fn ask<T: FromRedisValue>(&mut self, primary: Primary, cmd: &Cmd) -> RedisResult<T> {
         match self {
-            Self::Server(server) => cmd.query_async(server).await,
+            Self::Server(server, _) => cmd.query_async(server).await,
             Self::Cluster(cluster) => {
                 let node =
                     SingleNodeRoutingInfo::SpecificNode(Route::new(primary, SlotAddr::Master));
@@ -80,37 +88,48 @@ impl Connection {
     }
 }
 
-fn addresses(target: &Target) -> impl Iterator<Item = ConnectionAddr> {
-    let address = |(host, port)| match target.tls {
-        false => ConnectionAddr::Tcp(host, port),
+fn node(
+    target: &Target,
+    (host, port): &Address,
+    login: &Login,
+    database: i64,
+) -> RedisResult<ConnectionInfo> {
+    let address = match target.tls {
+        false => ConnectionAddr::Tcp(host.clone(), *port),
         true => ConnectionAddr::TcpTls {
-            host,
-            port,
+            host: host.clone(),
+            port: *port,
             insecure: false,
             tls_params: None,
         },
     };
-    target.hosts.iter().cloned().map(address)
-}
-
-fn nodes(target: &Target) -> RedisResult<Vec<ConnectionInfo>> {
-    let mut settings = RedisConnectionInfo::default().set_db(target.database);
-    if let Some(username) = &target.login.username {
+    let mut settings = RedisConnectionInfo::default().set_db(database);
+    if let Some(username) = &login.username {
         settings = settings.set_username(username);
     }
-    if let Some(password) = &target.login.password {
+    if let Some(password) = &login.password {
         settings = settings.set_password(password);
     }
-    let node = |it: ConnectionAddr| {
-        Ok(it
-            .into_connection_info()?
-            .set_redis_settings(settings.clone()))
-    };
-    addresses(target).map(node).collect()
+    Ok(address.into_connection_info()?.set_redis_settings(settings))
 }
 
-fn single(target: &Target) -> RedisResult<Client> {
-    let node = nodes(target)?.remove(0);
+async fn server(
+    target: &Target,
+    host: &Address,
+    login: &Login,
+    database: i64,
+) -> RedisResult<MultiplexedConnection> {
+    let client = client(target, node(target, host, login, database)?)?;
+    // The link has the one timeout.
+    let config = AsyncConnectionConfig::new()
+        .set_connection_timeout(None)
+        .set_response_timeout(None);
+    let connect = client.get_multiplexed_async_connection_with_config(&config);
+    connect.await
+}
+
+#[cfg_attr(not(feature = "tls"), allow(unused_variables))]
+fn client(target: &Target, node: ConnectionInfo) -> RedisResult<Client> {
     #[cfg(feature = "tls")]
     if let Some(certificates) = tls(target)? {
         return Client::build_with_tls(node, certificates);
@@ -118,43 +137,11 @@ fn single(target: &Target) -> RedisResult<Client> {
     Client::open(node)
 }
 
-/// Asks the sentinels anew each time, so that a failover is followed.
-async fn primary(target: &Target, master: &str, login: &Login) -> RedisResult<Client> {
-    type Builder = SentinelClientBuilder;
-    type Setter = fn(Builder, String) -> Builder;
-    let mut builder = Builder::new(addresses(target), master, SentinelServerType::Master)?
-        .set_client_to_redis_db(target.database);
-    let logins: [(_, Setter); 4] = [
-        (
-            &target.login.username,
-            Builder::set_client_to_redis_username,
-        ),
-        (
-            &target.login.password,
-            Builder::set_client_to_redis_password,
-        ),
-        (&login.username, Builder::set_client_to_sentinel_username),
-        (&login.password, Builder::set_client_to_sentinel_password),
-    ];
-    for (value, set) in logins {
-        if let Some(value) = value {
-            builder = set(builder, value.clone());
-        }
-    }
-    #[cfg(feature = "tls")]
-    if let Some(certificates) = tls(target)? {
-        builder = builder
-            .set_client_to_redis_tls_mode(redis::TlsMode::Secure)
-            .set_client_to_redis_certificates(certificates.clone())
-            .set_client_to_sentinel_certificates(certificates);
-    }
-    builder.build()?.async_get_client().await
-}
-
 async fn cluster(target: &Target) -> RedisResult<ClusterConnection> {
+    let nodes = (target.hosts.iter()).map(|host| node(target, host, &target.login, 0));
     // No retries: the driver would send again what may have been applied. After a redirect, the
     // link connects anew and so learns the slots.
-    let builder = ClusterClient::builder(nodes(target)?)
+    let builder = ClusterClient::builder(nodes.collect::<RedisResult<Vec<_>>>()?)
         .retries(0)
         .connection_timeout(target.timeout / 3)
         .response_timeout(target.timeout);

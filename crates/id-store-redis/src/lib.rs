@@ -3,13 +3,14 @@
 mod connection;
 mod keys;
 mod script;
+mod sentinel;
 mod server;
 mod target;
 
 use std::fmt;
 use std::sync::Arc;
 
-use id_core::link::Link;
+use id_core::link::{Link, first_of};
 use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };
@@ -17,7 +18,7 @@ use id_core::{Durability, HiSource, Result};
 
 use self::connection::Connection;
 use self::script::{Call, Outcome};
-use self::target::Target;
+use self::target::{Target, Topology};
 
 /// Counters in Redis. Clones share one connection.
 #[derive(Clone)]
@@ -50,10 +51,12 @@ impl RedisStore {
             let link = Link::new(target.timeout);
             let store = Self(Arc::new(Shared { target, link }));
             // A user who may not run scripts, or not on these keys, learns it now.
-            let guarded = store.durability() == Durability::Guarded;
-            store
-                .invoke(&Call::get(&Get::new("?").witness(guarded)))
-                .await?;
+            let probe = Get::new("?").witness(store.durability() == Durability::Guarded);
+            match store.invoke(&Call::get(&probe)).await {
+                // The other nodes may be up. If none is, the audit fails.
+                Err(error) if error.is_retryable() && store.is_cluster() => {}
+                result => drop(result?),
+            }
             for Finding { problem, fix, .. } in store.audit().await? {
                 tracing::warn!("{problem}; {fix}");
             }
@@ -61,16 +64,33 @@ impl RedisStore {
         }
     }
 
+    fn is_cluster(&self) -> bool {
+        self.0.target.topology == Topology::Cluster
+    }
+
     async fn call<T, F>(&self, work: impl FnOnce(Connection) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let Shared { target, link } = &*self.0;
-        let connect = || async {
-            let mut connection = Connection::open(target).await?;
-            // On every connection, because a failover leads to another server.
-            server::admit(&mut connection, target).await?;
-            Ok(connection)
+        let connect = || {
+            let attempt = |host| async move {
+                let mut connection = Connection::open(target, host).await?;
+                // On every connection, because a failover leads to another server.
+                server::admit(&mut connection, target).await?;
+                Ok(connection)
+            };
+            let count = if self.is_cluster() { 1 } else { usize::MAX };
+            let hosts = target.hosts.iter().take(count);
+            first_of(hosts.map(attempt).collect(), target.timeout)
+        };
+        let work = |connection: Connection| async {
+            let sentinel = connection.sentinel();
+            let reply = work(connection).await?;
+            if let Some(sentinel) = sentinel {
+                sentinel.confirm(target).await?;
+            }
+            Ok(reply)
         };
         link.call(target, connect, work).await
     }

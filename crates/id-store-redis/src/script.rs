@@ -85,7 +85,7 @@ impl<'a> Call<'a> {
             .arg(self.witness)
             .arg(&self.arguments);
         let reply = match connection {
-            Connection::Server(mut server) => script.invoke_async(&mut server).await,
+            Connection::Server(mut server, _) => script.invoke_async(&mut server).await,
             Connection::Cluster(mut cluster) => script.invoke_async(&mut cluster).await,
         };
         reply.map_err(|error| target.failed(error))

@@ -18,7 +18,7 @@ const OPTIONS: &str = "prefix, durability, timeout_ms, cacert (with TLS), sentin
 /// Not `Debug`: it holds passwords.
 pub(crate) struct Target {
     pub topology: Topology,
-    pub hosts: Vec<(String, u16)>,
+    pub hosts: Vec<Address>,
     pub login: Login,
     pub database: i64,
     pub tls: bool,
@@ -27,6 +27,9 @@ pub(crate) struct Target {
     pub durability: Durability,
     pub timeout: Duration,
 }
+
+/// A host and a port.
+pub(crate) type Address = (String, u16);
 
 #[derive(PartialEq)]
 pub(crate) enum Topology {

@@ -1,9 +1,11 @@
 //! What is particular to Redis.
 
+use std::time::Duration;
+
 use id_core::ErrorKind::{Corrupt, NewerFormat, Refused, Unavailable};
 use id_core::store::{Record, Reserve, Revision, Swap};
 use id_core::{HiLo, HiLoConfig, admin};
-use integration_tests::{Cluster, Port, Redis, Sentinel, wait_until};
+use integration_tests::{Cluster, Port, Proxy, Redis, Sentinel, wait_until};
 
 use crate::support::{SECRET, connect, fails, first_id, orders, refuses, warnings};
 
@@ -163,6 +165,32 @@ async fn an_unreachable_server_is_named() {
     }
 }
 
+#[tokio::test]
+async fn a_silent_sentinel_is_passed_over() {
+    let group = Sentinel::start(60_000);
+    let first = Proxy::start(group.sentinel.port(), Duration::ZERO);
+    let hosts = format!("//127.0.0.1:{},", first.port());
+    let url = group.url().replace("//", &hosts) + "?durability=trusted";
+    let config = orders(1).timeout(Duration::from_secs(60));
+    let hilo = HiLo::open(connect(&url).await, config).await.unwrap();
+    first.cut_off();
+    let id = first_id(&url).await.unwrap();
+    assert!(hilo.next_id().await.unwrap() > id);
+}
+
+#[tokio::test]
+async fn a_cluster_with_a_node_down_serves_the_rest() {
+    let mut cluster = Cluster::start("cluster-require-full-coverage no");
+    // The first node has the slot of the key that `connect` reads, and not this counter's.
+    let slot = |name| cluster.nodes[0].cli(&format!("CLUSTER KEYSLOT {name}"));
+    assert!(slot("?").parse::<u16>().unwrap() <= 5460);
+    assert!(slot("a").parse::<u16>().unwrap() > 5460);
+    cluster.nodes[0].kill();
+    let store = connect(&format!("{}?durability=trusted", cluster.url())).await;
+    let hilo = HiLo::create(store, "a").await.unwrap();
+    assert_eq!(hilo.next_id().await.unwrap(), 1);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_demoted_primary_is_left() {
     let group = Sentinel::start(60_000);
@@ -179,10 +207,7 @@ async fn a_demoted_primary_is_left() {
     group
         .primary
         .cli(&format!("REPLICAOF 127.0.0.1 {}", group.replica.port()));
-    wait_until("the sentinel has switched", || {
-        let address = group.sentinel.cli("SENTINEL GET-MASTER-ADDR-BY-NAME ids");
-        address.ends_with(&group.replica.port().to_string())
-    });
+    group.wait_for_switch();
     assert_eq!(hilo.next_id().await.unwrap(), 2);
 }
 

@@ -58,6 +58,22 @@ async fn sentinel_promotes_a_lagging_replica() {
     scenario.end(|| group.replica.cli(INCRBY)).await;
 }
 
+/// The old primary accepts writes for several seconds more.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_planned_sentinel_failover() {
+    let group = Sentinel::start(60_000);
+    let config = orders(1).timeout(Duration::from_secs(60));
+    let open = async || HiLo::open(connect(&group.url()).await, config.clone()).await;
+    let veteran = open().await.unwrap();
+    let before = veteran.next_id().await.unwrap();
+    group.sentinel.cli("SENTINEL FAILOVER ids");
+    group.wait_for_switch();
+    let taken = open().await.unwrap().next_id().await.unwrap();
+    // On the old primary, this range would reach the newcomer's ID.
+    let range = veteran.next_range((taken - before) as usize).await.unwrap();
+    assert!(range.first() > Some(taken), "{range:?} repeats {taken}");
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn cluster_promotes_a_lagging_replica() {
     let mut cluster = Cluster::with_replica();
