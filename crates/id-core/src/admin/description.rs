@@ -19,8 +19,8 @@ pub struct Description {
     pub durability: Durability,
     /// Whether it can grant.
     pub state: State,
-    /// The last value reserved; a handle may still hold it. `None` before the first, and for a
-    /// Snowflake.
+    /// The last value reserved; a handle may still hold it. `None` before the first, for a
+    /// Snowflake, and while the store may have lost data, since the stored one may then be too low.
     pub position: Option<i64>,
     /// How many more values can be reserved. For a Snowflake: how many one worker can issue.
     pub headroom: u64,
@@ -160,7 +160,7 @@ impl Description {
                 Durability::Trusted
             },
             state,
-            position,
+            position: position.filter(|_| !snapshot.in_doubt()),
             headroom: room.left,
         })
     }

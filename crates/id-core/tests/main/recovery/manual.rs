@@ -45,7 +45,11 @@ async fn a_mark_that_went_back_stops_everyone_even_on_a_trusted_store() {
     assert_fails(handle.next_id().await, InDoubt, &["gone back"]);
     assert_fails(HiLo::open(store.clone(), "ids").await, InDoubt, &["3000"]);
     assert_fails(handle.advance_past(5000).await, InDoubt, &[]);
-    assert_eq!(state(&store).await, State::InDoubt);
+    let described = admin::describe(store.clone(), "ids").await.unwrap();
+    assert_eq!(
+        (described.state, described.position),
+        (State::InDoubt, None)
+    );
     admin::recover(store, "ids", 5000).await.unwrap();
     assert_eq!(handle.next_id().await.unwrap(), 5001);
 }
