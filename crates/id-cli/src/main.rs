@@ -74,7 +74,11 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 fn without_urls(message: String) -> String {
     let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
     let urls = arguments.filter(|it| it.contains("://") && it.contains(['@', '?']));
-    urls.fold(message, |message, url| message.replace(&url, "<URL>"))
+    urls.fold(message, |message, argument| {
+        // Of `--flag=URL`, only the value is quoted.
+        let flag = argument.split_once('=').filter(|it| !it.0.contains("://"));
+        message.replace(flag.map_or(&*argument, |it| it.1), "<URL>")
+    })
 }
 
 async fn run(args: Args, output: &mut Output) -> Result<()> {

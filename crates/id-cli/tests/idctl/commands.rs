@@ -61,7 +61,7 @@ fn hilo(shell: &Shell, _: &Place) {
         "12345"
     );
     shell.ok("advance orders --past -1");
-    let range = json!({ "first": "12346", "last": "12347", "cycle_count": 0 });
+    let range = json!({ "first": "12346", "last": "12347", "cycle_count": "0" });
     assert_eq!(shell.json("range orders 2"), range);
     shell.fails("range orders 9000", 1, "7653 values left");
     shell.fails("advance orders --past 20001", 1, "max");
@@ -86,7 +86,7 @@ fn sequence(shell: &Shell, _: &Place) {
     assert_eq!(shell.ok("next s --count 4"), "-1\n-3\n-5\n3\n");
     assert_eq!(
         shell.json("range s 5"),
-        json!({ "first": "1", "last": "3", "cycle_count": 1 })
+        json!({ "first": "1", "last": "3", "cycle_count": "1" })
     );
     shell.ok("restart s --with -3");
     assert_eq!(

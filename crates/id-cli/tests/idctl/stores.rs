@@ -47,6 +47,7 @@ fn no_password_is_printed() {
         shell.fails("doctor", 1, "refused");
         shell.fails(&format!("{url} list"), 2, "<URL>");
         shell.fails(&format!("list --stor={url}"), 2, "--stor");
+        shell.fails(&format!("next orders --count={url}"), 2, "<URL>");
     }
 }
 
