@@ -10,7 +10,10 @@ use crate::schema::VERSION;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    #[error("it does not exist; check the path, or create it with `?mode=rwc` or `open_or_create`")]
+    #[error(
+        "it does not exist; check the path, or create it with `?mode=rwc`, `open_or_create` or \
+         `idctl create`"
+    )]
     NoFile,
     #[error("its folder does not exist; check the path")]
     NoFolder,

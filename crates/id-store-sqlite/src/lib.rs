@@ -37,7 +37,9 @@ impl SqliteStore {
     /// # Errors
     /// `NotFound`, `Refused` if the file is read-only, `Corrupt` if it is not a database,
     /// `NewerFormat`, or `Unavailable` if it stays locked.
-    pub fn open<P: AsRef<Path>>(path: P) -> impl Future<Output = Result<Self>> + Send + use<P> {
+    pub fn open<P: AsRef<Path>>(
+        path: P,
+    ) -> impl Future<Output = Result<Self>> + Send + 'static + use<P> {
         Self::start(Ok((path.as_ref().into(), Mode::Existing)))
     }
 
@@ -47,7 +49,7 @@ impl SqliteStore {
     /// As for [`open`](Self::open).
     pub fn open_or_create<P: AsRef<Path>>(
         path: P,
-    ) -> impl Future<Output = Result<Self>> + Send + use<P> {
+    ) -> impl Future<Output = Result<Self>> + Send + 'static + use<P> {
         Self::start(Ok((path.as_ref().into(), Mode::Create)))
     }
 

@@ -55,6 +55,33 @@ pub trait BlockingHiSource: Send + Sync {
     }
 }
 
+macro_rules! forward {
+    ($pointer:ident) => {
+        impl<S: BlockingHiSource + ?Sized> BlockingHiSource for $pointer<S> {
+            fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
+                (**self).get(request)
+            }
+            fn swap(&self, request: Swap) -> Result<Reply<bool>> {
+                (**self).swap(request)
+            }
+            fn list(&self, request: List) -> Result<Page> {
+                (**self).list(request)
+            }
+            fn durability(&self) -> Durability {
+                (**self).durability()
+            }
+            fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
+                (**self).reserve(request)
+            }
+            fn audit(&self) -> Result<Vec<Finding>> {
+                (**self).audit()
+            }
+        }
+    };
+}
+forward!(Arc);
+forward!(Box);
+
 /// Blocks inside its futures, so that they are ready at once. Only for the default `reserve`.
 struct Inline<'a, S: ?Sized>(&'a S);
 
