@@ -1,6 +1,6 @@
 //! Reaching the primaries of each topology.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use id_core::Result;
@@ -23,8 +23,24 @@ pub(crate) enum Connection {
     Cluster(ClusterConnection),
 }
 
-/// A primary, known by the lowest hash slot that it serves.
-pub(crate) type Primary = u16;
+/// A server that holds a share of the keys.
+pub(crate) struct Primary {
+    /// The lowest hash slot that it serves.
+    pub slot: u16,
+    route: SingleNodeRoutingInfo,
+}
+
+impl Primary {
+    /// Routed by address if the cluster gives one. By slot, the driver would ask another node in
+    /// place of one that is down.
+    fn new(slot: u16, host: Option<String>, port: u16) -> Self {
+        let route = match host.filter(|it| !["", "?", "0.0.0.0", "::"].contains(&&**it)) {
+            Some(host) => SingleNodeRoutingInfo::ByAddress { host, port },
+            None => SingleNodeRoutingInfo::SpecificNode(Route::new(slot, SlotAddr::Master)),
+        };
+        Self { slot, route }
+    }
+}
 
 impl Connection {
     /// Connects by way of `host`. A cluster's driver tries all hosts by itself.
@@ -50,38 +66,37 @@ impl Connection {
         }
     }
 
-    /// In ascending order.
+    /// In the order of their slots.
     pub async fn primaries(&mut self) -> RedisResult<Vec<Primary>> {
         let Self::Cluster(cluster) = self else {
-            return Ok(vec![0]);
+            return Ok(vec![Primary::new(0, None, 0)]);
         };
         let anyone = RoutingInfo::SingleNode(SingleNodeRoutingInfo::Random);
         let slots = cluster.route_command(redis::cmd("CLUSTER").arg("SLOTS").clone(), anyone);
-        let mut lowest = BTreeMap::new();
+        let mut ranges = Vec::new();
         for range in Vec::<Vec<Value>>::from_redis_value(slots.await?.extract_error()?)? {
             // The first slot, the last, then the primary's host, port and ID.
             if let [first, _, Value::Array(primary), ..] = &range[..]
-                && let Some(id) = primary.get(2)
+                && let Some(primary) = primary.get(..3)
             {
-                let first = Primary::from_redis_value_ref(first)?;
-                let known = lowest
-                    .entry(String::from_redis_value_ref(id)?)
-                    .or_insert(first);
-                *known = first.min(*known);
+                let primary: (Option<String>, u16, String) =
+                    FromRedisValue::from_redis_value(Value::Array(primary.into()))?;
+                ranges.push((u16::from_redis_value_ref(first)?, primary));
             }
         }
-        let mut primaries = Vec::from_iter(lowest.into_values());
-        primaries.sort_unstable();
-        Ok(primaries)
+        ranges.sort_unstable();
+        let mut seen = HashSet::new();
+        let primary =
+            |(slot, (host, port, id))| seen.insert(id).then(|| Primary::new(slot, host, port));
+        Ok(ranges.into_iter().filter_map(primary).collect())
     }
 
-    pub async fn ask<T: FromRedisValue>(&mut self, primary: Primary, cmd: &Cmd) -> RedisResult<T> {
+    pub async fn ask<T: FromRedisValue>(&mut self, primary: &Primary, cmd: &Cmd) -> RedisResult<T> {
         match self {
             Self::Server(server, _) => cmd.query_async(server).await,
             Self::Cluster(cluster) => {
-                let node =
-                    SingleNodeRoutingInfo::SpecificNode(Route::new(primary, SlotAddr::Master));
-                let reply = cluster.route_command(cmd.clone(), RoutingInfo::SingleNode(node));
+                let route = RoutingInfo::SingleNode(primary.route.clone());
+                let reply = cluster.route_command(cmd.clone(), route);
                 Ok(T::from_redis_value(reply.await?.extract_error()?)?)
             }
         }

@@ -16,7 +16,7 @@ const SCAN_COUNT: u32 = 2000;
 async fn ask_if_allowed<T: FromRedisValue>(
     connection: &mut Connection,
     target: &Target,
-    primary: Primary,
+    primary: &Primary,
     question: &Cmd,
 ) -> Result<Option<T>> {
     match connection.ask(primary, question).await {
@@ -38,7 +38,7 @@ async fn survey(
         .await
         .map_err(|it| target.failed(it))?
     {
-        match ask_if_allowed(connection, target, primary, &redis::cmd("INFO")).await {
+        match ask_if_allowed(connection, target, &primary, &redis::cmd("INFO")).await {
             Ok(info) => answers.push((primary, info)),
             Err(error) if error.is_retryable() => failure = Some(error),
             Err(error) => return Err(error),
@@ -88,7 +88,7 @@ pub(crate) async fn audit(mut connection: Connection, target: &Target) -> Result
     question.arg("GET").arg("*append*");
     for (primary, info) in survey(&mut connection, target).await? {
         let config: Option<HashMap<String, String>> =
-            ask_if_allowed(&mut connection, target, primary, &question).await?;
+            ask_if_allowed(&mut connection, target, &primary, &question).await?;
         let count = |name| info.as_ref().and_then(|info| info.get::<u32>(name));
         let differs = |name: &str, wanted: &str| {
             let value = config.as_ref().and_then(|config| config.get(name));
@@ -116,22 +116,25 @@ pub(crate) async fn audit(mut connection: Connection, target: &Target) -> Result
     Ok(findings)
 }
 
-/// One SCAN step. The page's cursor is `PRIMARY:CURSOR`, because SCAN covers one server.
+/// One SCAN step. The page's cursor is `SLOT:CURSOR`, because SCAN covers one primary.
 pub(crate) async fn scan(mut connection: Connection, target: &Target, list: &List) -> Result<Page> {
-    let (primary, cursor) = (list.cursor.as_deref().unwrap_or("0:0").split_once(':'))
-        .and_then(|(primary, cursor)| primary.parse().ok().zip(cursor.parse::<u64>().ok()))
+    let (slot, cursor) = (list.cursor.as_deref().unwrap_or("0:0").split_once(':'))
+        .and_then(|(slot, cursor)| slot.parse::<u16>().ok().zip(cursor.parse::<u64>().ok()))
         .ok_or_else(|| target.error(ErrorKind::InvalidInput, "that is not a listing's cursor"))?;
     let step = async {
+        let primaries = connection.primaries().await?;
+        let mut primaries = primaries.iter().filter(|it| it.slot >= slot);
+        let Some(primary) = primaries.next() else {
+            return Ok(Page::new(Vec::new(), None));
+        };
         let mut scan = redis::cmd("SCAN");
-        scan.arg(cursor).arg("COUNT").arg(SCAN_COUNT);
-        scan.arg("MATCH")
-            .arg(keys::pattern(&target.prefix, &list.prefix));
+        scan.arg(if primary.slot == slot { cursor } else { 0 });
+        scan.arg("COUNT").arg(SCAN_COUNT).arg("MATCH");
+        scan.arg(keys::pattern(&target.prefix, &list.prefix));
         let (cursor, found): (u64, Vec<Vec<u8>>) = connection.ask(primary, &scan).await?;
         let next = match cursor {
-            0 => (connection.primaries().await?.into_iter())
-                .find(|&next| next > primary)
-                .map(|next| format!("{next}:0")),
-            _ => Some(format!("{primary}:{cursor}")),
+            0 => primaries.next().map(|next| format!("{}:0", next.slot)),
+            _ => Some(format!("{}:{cursor}", primary.slot)),
         };
         let name = |key: &Vec<u8>| keys::name(&target.prefix, str::from_utf8(key).ok()?);
         Ok(Page::new(found.iter().filter_map(name).collect(), next))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use id_core::ErrorKind::{Corrupt, NewerFormat, Refused, Unavailable};
-use id_core::store::{Record, Reserve, Revision, Swap};
+use id_core::store::{List, Record, Reserve, Revision, Swap};
 use id_core::{HiLo, HiLoConfig, admin};
 use integration_tests::{Cluster, Port, Proxy, Redis, Sentinel, wait_until};
 
@@ -187,8 +187,10 @@ async fn a_cluster_with_a_node_down_serves_the_rest() {
     assert!(slot("a").parse::<u16>().unwrap() > 5460);
     cluster.nodes[0].kill();
     let store = connect(&format!("{}?durability=trusted", cluster.url())).await;
-    let hilo = HiLo::create(store, "a").await.unwrap();
+    let hilo = HiLo::create(store.clone(), "a").await.unwrap();
     assert_eq!(hilo.next_id().await.unwrap(), 1);
+    // A listing must not leave out that node's counters in silence.
+    fails(store.list(List::new("", None)).await, Unavailable, &[]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
