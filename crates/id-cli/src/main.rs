@@ -72,12 +72,17 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 /// A URL in the wrong place is quoted in the complaint about it, password and all.
 fn without_urls(message: String) -> String {
+    let is_private = |text: &str| {
+        let rest = text.split_once("://").unwrap_or_default().1;
+        rest.contains([':', '@', '?', '='])
+    };
     let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
-    let urls = arguments.filter(|it| it.contains("://") && it.contains(['@', '?']));
-    urls.fold(message, |message, argument| {
-        // Of `--flag=URL`, only the value is quoted.
-        let flag = argument.split_once('=').filter(|it| !it.0.contains("://"));
-        message.replace(flag.map_or(&*argument, |it| it.1), "<URL>")
+    let urls = arguments.filter(|it| is_private(it));
+    let message = urls.fold(message, |message, url| message.replace(&url, "<URL>"));
+    // The complaint may also quote an argument cut at an `=`, or escaped.
+    let words = message.split([' ', '\n']).filter(|it| is_private(it));
+    words.fold(message.clone(), |message, url| {
+        message.replace(url, "<URL>")
     })
 }
 

@@ -48,6 +48,12 @@ fn no_password_is_printed() {
         shell.fails(&format!("{url} list"), 2, "<URL>");
         shell.fails(&format!("list --stor={url}"), 2, "--stor");
         shell.fails(&format!("next orders --count={url}"), 2, "<URL>");
+        shell.fails(&format!("list --store{url}?timeout_ms=9"), 2, "<URL>");
+        shell.fails(
+            &format!("{scheme}://db/x&password=hunter2 list"),
+            2,
+            "<URL>",
+        );
     }
 }
 
