@@ -80,7 +80,7 @@ impl<C> Drop for Suspicion<'_, C> {
 /// a silent host leaves time for the rest and a slow one is not given up.
 ///
 /// # Errors
-/// Once all have failed: the first error that a retry would not cure, or else the last.
+/// Once all have failed or are silent: the first error that a retry would not cure, or else the last.
 pub async fn first_of<T>(
     attempts: Vec<impl Future<Output = Result<T>>>,
     timeout: Duration,
@@ -94,6 +94,7 @@ pub async fn first_of<T>(
             Ok(Some(Ok(value))) => return Ok(value),
             Ok(Some(Err(error))) if failure.is_retryable() => failure = error,
             Ok(None) => return Err(failure),
+            Err(_) if waiting.len() == 0 && !failure.is_retryable() => return Err(failure),
             Ok(Some(Err(_))) | Err(_) => {}
         }
     }

@@ -127,6 +127,7 @@ pub(crate) fn list(table: &str, request: &List) -> String {
 }
 
 /// `sync_state` is hidden from an ordinary role, so several standbys then count as a risk.
+/// Backups and logical subscribers are never promoted.
 pub(crate) fn audit(table: &str) -> String {
     format!(
         "SELECT current_setting('fsync') = 'off',
@@ -135,7 +136,8 @@ pub(crate) fn audit(table: &str) -> String {
             OR current_setting('synchronous_commit') = 'local'
             OR bool_or(sync_state IN ('async', 'potential'))
             OR count(*) > 1 AND bool_or(sync_state IS DISTINCT FROM 'sync'))
-        FROM pg_stat_replication WHERE NOT EXISTS
+        FROM pg_stat_replication
+        WHERE application_name !~ '^(pg_basebackup|pg_receivewal|barman_)' AND NOT EXISTS
             (SELECT FROM pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')",
         quote(table)
     )

@@ -1,5 +1,6 @@
 //! Where to connect, as read from a URL, and errors that say so. Pure.
 
+use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::{fmt, io};
 
 use id_core::link::{DEFAULT_TIMEOUT, parse_timeout, split_authority, unknown_option};
 use id_core::{Durability, Error, ErrorKind, Result};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use postgres_protocol::escape::escape_identifier;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
@@ -57,7 +58,7 @@ impl Target {
         let (mut schema, mut table) = (identifier("public")?, identifier("id_records")?);
         let (mut durability, mut timeout) = (Durability::Trusted, DEFAULT_TIMEOUT);
         let (mut sslmode, mut sslrootcert) = (None, None);
-        let (mut for_driver, mut addresses) = (String::new(), String::new());
+        let (mut for_driver, mut addresses) = (String::new(), BTreeMap::new());
         let mut after_password = false;
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (key, raw) = pair.split_once('=').unwrap_or((pair, ""));
@@ -69,8 +70,13 @@ impl Target {
                 "timeout_ms" => timeout = parse_timeout(&value).map_err(invalid)?,
                 "sslmode" => sslmode = Some(value.trim().to_lowercase()),
                 "sslrootcert" => sslrootcert = Some(value.into_owned()),
-                "host" => addresses.extend(raw.split(',').map(|host| format!("host={host}&"))),
-                key @ ("hostaddr" | "port") => addresses += &format!("{key}={raw}&"),
+                key @ ("host" | "hostaddr" | "port") => {
+                    let pair = |it| format!("{key}={}&", utf8_percent_encode(it, NON_ALPHANUMERIC));
+                    addresses.insert(
+                        key.to_owned(),
+                        value.split(',').map(pair).collect::<String>(),
+                    );
+                }
                 key if DRIVER_OPTIONS.split(", ").any(|known| known == key) => {
                     for_driver += &format!("{key}={raw}&");
                     after_password |= key == "password";
@@ -83,6 +89,11 @@ impl Target {
         }
 
         let mut config = read(&format!("{login}{path}?{for_driver}"))?;
+        let addresses = read(&format!("?{}", String::from_iter(addresses.into_values())))?;
+        if config.get_connect_timeout().is_none() {
+            // So that a silent address leaves time for its host's next one.
+            config.connect_timeout(timeout / 2);
+        }
         if config.get_application_name().is_none() {
             config.application_name(env!("CARGO_PKG_NAME"));
         }
@@ -90,7 +101,7 @@ impl Target {
         config.ssl_mode(mode);
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         Ok(Self {
-            configs: per_host(&config, &read(hosts)?, &read(&format!("?{addresses}"))?)?,
+            configs: per_host(&config, &read(hosts)?, &addresses)?,
             table: format!("{schema}.{table}"),
             durability,
             timeout,

@@ -93,6 +93,7 @@ async fn a_silent_host_is_passed_over() {
     let hosts = format!("@127.0.0.1:{},", silent.port());
     let url = postgres.url().replace('@', &hosts);
     assert_eq!(first_id(&url).await.unwrap(), 1);
+    refuses(&url.replace("admin", "app:hunter2"), Refused, &["password"]).await;
 }
 
 #[tokio::test]
@@ -103,6 +104,8 @@ async fn options_take_the_place_of_the_host_and_port() {
         format!("127.0.0.1:{down}/postgres?port={up}"),
         format!("other.invalid:{up}/postgres?host=127.0.0.1"),
         format!("/postgres?host=127.0.0.1,127.0.0.1&port={down},{up}"),
+        format!("/postgres?host=127.0.0.1%2C127.0.0.1&port={down}%2C{up}"),
+        format!("/postgres?host=other.invalid&host=127.0.0.1&port={down}&port={up}"),
         format!("/postgres?hostaddr=127.0.0.1&port={up}"),
     ];
     for (expected, url) in (1..).zip(urls) {
