@@ -118,6 +118,20 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
         draw(1, count)
     });
     bench.report.bar("HiLo::local", ours, true);
+    // A loop that may await keeps its variables in the task's memory, not in registers.
+    let work = "Baseline: a plain increment that may await";
+    against_atomic(bench, work, 1, Target::None, |count| {
+        on_tasks(&runtime, 1, count, |count| async move {
+            let (mut last, end) = black_box((0_u64, u64::MAX));
+            repeat!(count, {
+                if last == end {
+                    tokio::task::yield_now().await;
+                }
+                last += 1;
+                last
+            })
+        })
+    });
     let times = bench.race(
         "local, async, 2 threads",
         |it| draw(2, it),

@@ -58,6 +58,20 @@ pub fn run(bench: &mut Bench) {
             bench.report.bar("ferroid", times.1, false);
         }
     }
+    #[cfg(target_os = "linux")]
+    {
+        use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+        use rustix::time::{ClockId::RealtimeCoarse, clock_gettime};
+
+        // The least that a draw can cost with no thread ticking for it.
+        let counter = black_box(AtomicU64::new(0));
+        let now = || clock_gettime(RealtimeCoarse).tv_nsec as u64;
+        let least = |count| repeat!(count, now() ^ counter.fetch_add(1, Relaxed));
+        let work = "Baseline: the coarse clock and one fetch_add";
+        let times = per_id(bench.race(work, |it| bursts(1, it, least), |it| bursts(1, it, theirs)));
+        bench.report.cost(work, times, "ferroid", Target::None);
+    }
     let batch = |count| {
         runtime.block_on(async {
             let began = Instant::now();

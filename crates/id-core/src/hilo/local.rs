@@ -6,7 +6,7 @@ use super::HiLo;
 use crate::Result;
 
 const FIRST_CHUNK: u64 = 16;
-const MAX_CHUNK: u64 = 1 << 16;
+const MAX_CHUNK: u64 = 1 << 18;
 
 /// One owner's view of a [`HiLo`], from [`HiLo::local`]. A draw is a plain increment.
 ///
