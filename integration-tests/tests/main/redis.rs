@@ -5,7 +5,7 @@ use std::time::Duration;
 use id_core::ErrorKind::{Corrupt, NewerFormat, Refused, Unavailable};
 use id_core::store::{List, Record, Reserve, Revision, Swap};
 use id_core::{HiLo, HiLoConfig, admin};
-use integration_tests::{Cluster, Port, Proxy, Redis, Sentinel, wait_until};
+use integration_tests::{Cluster, Port, Proxy, Redis, Sentinel};
 
 use crate::support::{SECRET, connect, fails, first_id, orders, refuses, warnings};
 
@@ -202,14 +202,11 @@ async fn a_demoted_primary_is_left() {
     assert_eq!(hilo.next_id().await.unwrap(), 1);
     group.replica.catch_up(&group.primary);
     group.sentinel.cli("SENTINEL FAILOVER ids");
-    wait_until("the replica is promoted", || {
-        group.replica.info("role") == "master"
-    });
+    group.wait_for_switch();
     // By hand, because a sentinel would also close the connection, and READONLY would not be seen.
     group
         .primary
         .cli(&format!("REPLICAOF 127.0.0.1 {}", group.replica.port()));
-    group.wait_for_switch();
     assert_eq!(hilo.next_id().await.unwrap(), 2);
 }
 
