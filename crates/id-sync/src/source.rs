@@ -9,7 +9,7 @@ use id_core::store::{
 use id_core::{Durability, HiSource, Result};
 
 use crate::blocking::{BlockingHiSource, Offloaded};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Task};
 
 /// Any store, and one thread that drives it for blocking callers.
 ///
@@ -57,29 +57,31 @@ impl Store {
     ) -> Result<T> {
         self.runtime.run(call(Arc::clone(&self.source)))
     }
+
+    /// As `run`, for an async caller.
+    fn spawn<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        call: impl FnOnce(Arc<dyn HiSource>) -> F,
+    ) -> Task<T> {
+        self.runtime.spawn(call(Arc::clone(&self.source)))
+    }
 }
 
 #[async_trait]
 impl HiSource for Store {
     async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
-        let source = Arc::clone(&self.source);
-        (self.runtime.spawn(async move { source.get(request).await })).await
+        self.spawn(|source| async move { source.get(request).await })
+            .await
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-        let source = Arc::clone(&self.source);
-        (self
-            .runtime
-            .spawn(async move { source.swap(request).await }))
-        .await
+        self.spawn(|source| async move { source.swap(request).await })
+            .await
     }
 
     async fn list(&self, request: List) -> Result<Page> {
-        let source = Arc::clone(&self.source);
-        (self
-            .runtime
-            .spawn(async move { source.list(request).await }))
-        .await
+        self.spawn(|source| async move { source.list(request).await })
+            .await
     }
 
     fn durability(&self) -> Durability {
@@ -87,16 +89,13 @@ impl HiSource for Store {
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-        let source = Arc::clone(&self.source);
-        (self
-            .runtime
-            .spawn(async move { source.reserve(request).await }))
-        .await
+        self.spawn(|source| async move { source.reserve(request).await })
+            .await
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
-        let source = Arc::clone(&self.source);
-        (self.runtime.spawn(async move { source.audit().await })).await
+        self.spawn(|source| async move { source.audit().await })
+            .await
     }
 }
 
