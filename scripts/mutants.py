@@ -188,7 +188,7 @@ MUTANTS = [
     Mutant(
         "redis-replaced-primary",
         "crates/id-store-redis/src/sentinel.rs",
-        "if now < *confirmed() + HOLDS_FOR {",
+        "if now < *lock(&self.confirmed) + HOLDS_FOR {",
         "if true {",
         f"{SERVERS} forgetting::a_planned_sentinel_failover",
     ),

@@ -89,6 +89,6 @@ macro_rules! common_settings {
 pub(crate) use common_settings;
 
 /// Ignores poison: only a user's clock or log subscriber can panic under one of our locks.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

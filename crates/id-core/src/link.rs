@@ -1,4 +1,4 @@
-//! What the Redis and PostgreSQL stores share. Not part of the stable API.
+//! What the store crates share. Not part of the stable API.
 
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::OnceCell;
 
-use crate::common::lock;
+pub use crate::common::lock;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
 
@@ -80,7 +80,8 @@ impl<C> Drop for Suspicion<'_, C> {
 /// a silent host leaves time for the rest and a slow one is not given up.
 ///
 /// # Errors
-/// Once all have failed or are silent: the first error that a retry would not cure, or else the last.
+/// Once all have failed or are silent: the first error that a retry would not cure, or else the
+/// last.
 pub async fn first_of<T>(
     attempts: Vec<impl Future<Output = Result<T>>>,
     timeout: Duration,

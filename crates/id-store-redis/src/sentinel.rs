@@ -3,9 +3,10 @@
 //! After a planned failover the old primary accepts writes for several seconds more, and cannot
 //! know that it was replaced. So its replies count only while a sentinel still names it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use id_core::link::lock;
 use id_core::{ErrorKind, Result};
 use redis::aio::MultiplexedConnection;
 
@@ -40,15 +41,14 @@ impl Sentinel {
 
     /// Fails if the reply that has just come may be from a primary that was replaced.
     pub async fn confirm(&self, target: &Target) -> Result<()> {
-        let confirmed = || (self.confirmed.lock()).unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
-        if now < *confirmed() + HOLDS_FOR {
+        if now < *lock(&self.confirmed) + HOLDS_FOR {
             return Ok(());
         }
         if primary(self.connection.clone(), target, &self.master).await? != self.primary {
             return Err(target.error(ErrorKind::Unavailable, "the primary has been replaced"));
         }
-        *confirmed() = now;
+        *lock(&self.confirmed) = now;
         Ok(())
     }
 }

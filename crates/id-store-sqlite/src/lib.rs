@@ -8,9 +8,10 @@ mod watched;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use id_core::link::lock;
 use id_core::store::{
     Get, List, Page, Record, Reply, Reserve, Reserved, Swap, Witness, async_trait,
 };
@@ -84,10 +85,7 @@ impl SqliteStore {
     ) -> Result<T> {
         let shared = Arc::clone(&self.0);
         off_executor(move |caller| {
-            let mut database = shared
-                .database
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
+            let mut database = lock(&shared.database);
             // Behind a locked file, jobs pile up whose callers have timed out.
             let wanted = database.as_mut().filter(|_| !caller.is_closed());
             job(wanted.ok_or_else(abandoned)?).map_err(|failure| failure.at(&shared.path))
