@@ -86,6 +86,10 @@ pub async fn range(store: Store, name: &str, count: usize, output: &mut Output) 
         }
     };
     let (first, last) = ends.context("the range is empty")?;
-    let json = json!({ "first": first.to_string(), "last": last.to_string(), "cycle_count": cycles.to_string() });
+    let json = json!({
+        "first": first.to_string(),
+        "last": last.to_string(),
+        "cycle_count": cycles.to_string(),
+    });
     output.either(format!("{first} {last}"), json)
 }

@@ -14,11 +14,11 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::error::DbError;
 
-const OUR_OPTIONS: &str = "schema, table, durability, timeout_ms, sslmode, sslrootcert";
-const DRIVER_OPTIONS: &str = "user, password, dbname, host, hostaddr, port, options, \
-    application_name, connect_timeout, tcp_user_timeout, keepalives, keepalives_idle, \
-    keepalives_interval, keepalives_retries, target_session_attrs, channel_binding, \
-    load_balance_hosts, sslnegotiation";
+const OUR_OPTIONS: &str =
+    "schema, table, durability, timeout_ms, sslmode, sslrootcert, host, hostaddr, port";
+const DRIVER_OPTIONS: &str = "user, password, dbname, options, application_name, connect_timeout, \
+    tcp_user_timeout, keepalives, keepalives_idle, keepalives_interval, keepalives_retries, \
+    target_session_attrs, channel_binding, load_balance_hosts, sslnegotiation";
 
 /// The server would cut a longer identifier short.
 const MAX_IDENTIFIER_BYTES: usize = 63;

@@ -68,22 +68,27 @@ impl RedisStore {
         self.0.target.topology == Topology::Cluster
     }
 
+    /// Connects through the first host that leads to a server fit for use.
+    async fn open(&self) -> Result<Connection> {
+        let target = &self.0.target;
+        let attempt = |host| async move {
+            let mut connection = Connection::open(target, host).await?;
+            // On every connection, because a failover leads to another server.
+            server::admit(&mut connection, target).await?;
+            Ok(connection)
+        };
+        let hosts = match self.is_cluster() {
+            true => &target.hosts[..1],
+            false => &target.hosts[..],
+        };
+        first_of(hosts.iter().map(attempt).collect(), target.timeout).await
+    }
+
     async fn call<T, F>(&self, work: impl FnOnce(Connection) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let Shared { target, link } = &*self.0;
-        let connect = || {
-            let attempt = |host| async move {
-                let mut connection = Connection::open(target, host).await?;
-                // On every connection, because a failover leads to another server.
-                server::admit(&mut connection, target).await?;
-                Ok(connection)
-            };
-            let count = if self.is_cluster() { 1 } else { usize::MAX };
-            let hosts = target.hosts.iter().take(count);
-            first_of(hosts.map(attempt).collect(), target.timeout)
-        };
         let work = |connection: Connection| async {
             let sentinel = connection.sentinel();
             let reply = work(connection).await?;
@@ -92,7 +97,7 @@ impl RedisStore {
             }
             Ok(reply)
         };
-        link.call(target, connect, work).await
+        link.call(target, || self.open(), work).await
     }
 
     async fn invoke(&self, call: &Call<'_>) -> Result<script::Raw> {
