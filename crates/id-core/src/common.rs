@@ -88,7 +88,8 @@ macro_rules! common_settings {
 }
 pub(crate) use common_settings;
 
-/// Ignores poison: only a user's clock or log subscriber can panic under one of our locks.
+/// Locks a mutex, and ignores poison. Use it where a panic under the lock, in a user's clock or log
+/// subscriber for example, leaves the data valid.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

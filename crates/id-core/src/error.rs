@@ -7,31 +7,43 @@ use std::sync::Arc;
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. The message names the counter, the cause and the remedy.
+/// Why a call failed. The message is `counter "NAME": PROBLEM; REMEDY`, without the parts that it
+/// lacks. `Debug` prints it too, so that `main` and `unwrap` show a sentence.
 ///
 /// Cheap to clone. Match on [`kind`](Self::kind); a driver's own error is the
 /// [`source`](StdError::source).
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(Arc<Inner>);
+#[derive(Clone)]
+pub struct Error(Arc<Parts>);
 
-#[derive(Clone, Debug)]
-struct Inner {
+#[derive(Clone)]
+struct Parts {
     kind: ErrorKind,
-    message: String,
+    counter: Option<String>,
+    problem: String,
+    remedy: Option<String>,
     source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
-impl Display for Inner {
+impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        if let Some(name) = self.counter() {
+            write!(f, "counter {name:?}: ")?;
+        }
+        f.write_str(self.problem())?;
+        self.remedy().map_or(Ok(()), |it| write!(f, "; {it}"))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({:?})", self.kind())
     }
 }
 
 // By hand, because a derived source would be the `Arc`, which does not downcast.
-impl StdError for Inner {
+impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        Some(self.source.as_deref()?)
+        Some(self.0.source.as_deref()?)
     }
 }
 
@@ -73,9 +85,11 @@ impl Error {
     ///
     /// Generators retry [`ErrorKind::Unavailable`]; every other kind is permanent.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Inner {
+        Self(Arc::new(Parts {
             kind,
-            message: message.into(),
+            counter: None,
+            problem: message.into(),
+            remedy: None,
             source: None,
         }))
     }
@@ -86,11 +100,38 @@ impl Error {
         message: impl Into<String>,
         source: impl Into<Box<dyn StdError + Send + Sync>>,
     ) -> Self {
-        Self(Arc::new(Inner {
-            kind,
-            message: message.into(),
-            source: Some(Arc::from(source.into())),
-        }))
+        let mut error = Self::new(kind, message);
+        Arc::make_mut(&mut error.0).source = Some(Arc::from(source.into()));
+        error
+    }
+
+    /// Adds what the user can do about it.
+    #[must_use]
+    pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).remedy = Some(remedy.into());
+        self
+    }
+
+    /// Puts `context`, such as the server's name, and a colon before the problem.
+    #[must_use]
+    pub fn with_context(mut self, context: impl Display) -> Self {
+        Arc::make_mut(&mut self.0).problem = format!("{context}: {}", self.problem());
+        self
+    }
+
+    /// The counter that the call was about, if there was one.
+    pub fn counter(&self) -> Option<&str> {
+        self.0.counter.as_deref()
+    }
+
+    /// What went wrong: the message without the counter and the remedy.
+    pub fn problem(&self) -> &str {
+        &self.0.problem
+    }
+
+    /// What to do about it, unless the problem says it all.
+    pub fn remedy(&self) -> Option<&str> {
+        self.0.remedy.as_deref()
     }
 
     /// The class of this error.
@@ -107,9 +148,9 @@ impl Error {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
-    /// Puts the counter's name before the message.
+    /// Names the counter that the call was about.
     pub(crate) fn about(mut self, name: &str) -> Self {
-        Arc::make_mut(&mut self.0).message = format!("counter {name:?}: {self}");
+        Arc::make_mut(&mut self.0).counter = Some(name.into());
         self
     }
 }

@@ -3,8 +3,6 @@
 pub mod admin;
 #[cfg(feature = "serde")]
 pub mod as_string;
-#[doc(hidden)]
-pub mod link;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;

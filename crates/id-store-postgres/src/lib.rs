@@ -9,7 +9,7 @@ mod tls;
 use std::fmt;
 use std::sync::Arc;
 
-use id_core::link::Link;
+use id_core::store::kit::{Reconnecting, log_findings};
 use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };
@@ -24,7 +24,7 @@ pub struct PostgresStore(Arc<Shared>);
 
 struct Shared {
     target: Target,
-    link: Link<Arc<Session>>,
+    connection: Reconnecting<Arc<Session>>,
 }
 
 impl PostgresStore {
@@ -41,26 +41,24 @@ impl PostgresStore {
         let target = Target::parse(url);
         async move {
             let target = target?;
-            let link = Link::new(target.timeout);
-            let store = Self(Arc::new(Shared { target, link }));
+            let connection = Reconnecting::new(target.options.timeout);
+            let store = Self(Arc::new(Shared { target, connection }));
             // A role that may not read the table, or the incarnation, learns it now.
             let guarded = store.durability() == Durability::Guarded;
             store.get(Get::new("").witness(guarded)).await?;
-            for Finding { problem, fix, .. } in store.audit().await? {
-                tracing::warn!("{problem}; {fix}");
-            }
+            log_findings(&store).await;
             Ok(store)
         }
     }
 
     /// Runs a statement in a transaction of its own, in one round trip.
     async fn run(&self, sql: &str, witness: bool, if_no_table: IfNoTable) -> Result<Answer> {
-        let Shared { target, link } = &*self.0;
+        let Shared { target, connection } = &*self.0;
         let run = |session: Arc<Session>| async move {
             let answer = session.run(target, sql, witness, if_no_table).await;
             answer.map_err(|error| target.failed(error))
         };
-        link.call(target, || Session::open(target), run).await
+        connection.call(target, || Session::open(target), run).await
     }
 }
 
@@ -101,7 +99,7 @@ impl HiSource for PostgresStore {
     }
 
     fn durability(&self) -> Durability {
-        self.0.target.durability
+        self.0.target.options.durability
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {

@@ -4,8 +4,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::{TryFutureExt, select};
-use id_core::link::first_of;
 use id_core::store::Witness;
+use id_core::store::kit::first_to_succeed;
 use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Error, SimpleQueryMessage, SimpleQueryRow};
@@ -40,8 +40,9 @@ impl Session {
             let connect = config.connect(Clone::clone(&tls));
             connect.map_err(|error| target.failed(error))
         });
-        let (client, connection) = first_of(attempts.collect(), target.timeout).await?;
-        let ((_in_use, dropped), grace) = (oneshot::channel(), target.timeout);
+        let (client, connection) =
+            first_to_succeed(attempts.collect(), target.options.timeout).await?;
+        let ((_in_use, dropped), grace) = (oneshot::channel(), target.options.timeout);
         tokio::spawn(async move {
             // By itself, the connection would wait for a silent server's answers for ever.
             let given_up = async {
@@ -86,7 +87,7 @@ impl Session {
     /// The server runs the statements of one message as one transaction, and the driver returns
     /// only after its commit.
     async fn transact(&self, target: &Target, sql: &str, witness: bool) -> Result<Answer, Error> {
-        let sql = sql::transaction(sql, witness, target.timeout);
+        let sql = sql::transaction(sql, witness, target.options.timeout);
         let (mut statements, mut rows) = (Vec::new(), Vec::new());
         for message in self.client.simple_query(&sql).await? {
             match message {

@@ -144,7 +144,7 @@ pub(crate) fn audit(table: &str) -> String {
 }
 
 pub(crate) fn findings(target: &Target, row: &SimpleQueryRow) -> Vec<Finding> {
-    let trusted = target.durability == Durability::Trusted;
+    let trusted = target.options.durability == Durability::Trusted;
     let risks = [
         (
             true,

@@ -3,19 +3,17 @@
 use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::path::PathBuf;
-use std::time::Duration;
 use std::{fmt, io};
 
-use id_core::link::{DEFAULT_TIMEOUT, parse_timeout, split_authority, unknown_option};
+use id_core::store::kit::{PlusSign, StoreOptions, read_options, split_authority};
 use id_core::{Durability, Error, ErrorKind, Result};
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use postgres_protocol::escape::escape_identifier;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::error::DbError;
 
-const OUR_OPTIONS: &str =
-    "schema, table, durability, timeout_ms, sslmode, sslrootcert, host, hostaddr, port";
+const OUR_OPTIONS: &str = "schema, table, durability, timeout_ms, accept_risk, sslmode, sslrootcert, host, hostaddr, port";
 const DRIVER_OPTIONS: &str = "user, password, dbname, options, application_name, connect_timeout, \
     tcp_user_timeout, keepalives, keepalives_idle, keepalives_interval, keepalives_retries, \
     target_session_attrs, channel_binding, load_balance_hosts, sslnegotiation";
@@ -28,8 +26,7 @@ pub(crate) struct Target {
     pub configs: Vec<Config>,
     /// Quoted, and with its schema, so that no role's search path leads to a second table.
     pub table: String,
-    pub durability: Durability,
-    pub timeout: Duration,
+    pub options: StoreOptions,
     #[cfg_attr(not(feature = "tls"), allow(dead_code))]
     pub verify: Verify,
 }
@@ -55,44 +52,37 @@ impl Target {
         let login = login.replace('@', "%40") + if login.is_empty() { "" } else { "@" };
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
 
-        let (mut schema, mut table) = (identifier("public")?, identifier("id_records")?);
-        let (mut durability, mut timeout) = (Durability::Trusted, DEFAULT_TIMEOUT);
+        let (mut schema, mut table) =
+            (escape_identifier("public"), escape_identifier("id_records"));
+        let mut options = StoreOptions::new(Durability::Trusted);
         let (mut sslmode, mut sslrootcert) = (None, None);
         let (mut for_driver, mut addresses) = (String::new(), BTreeMap::new());
-        let mut after_password = false;
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (key, raw) = pair.split_once('=').unwrap_or((pair, ""));
-            let value = percent_decode_str(raw).decode_utf8().map_err(invalid)?;
-            match key.trim().to_lowercase().as_str() {
+        let accepted = format!("{OUR_OPTIONS}, {DRIVER_OPTIONS}");
+        let read_option = |key: &str, value: &str| {
+            let pair = |it| format!("{key}={}&", utf8_percent_encode(it, NON_ALPHANUMERIC));
+            match key {
                 "schema" => schema = identifier(value.trim())?,
                 "table" => table = identifier(value.trim())?,
-                "durability" => durability = value.parse().map_err(invalid)?,
-                "timeout_ms" => timeout = parse_timeout(&value).map_err(invalid)?,
                 "sslmode" => sslmode = Some(value.trim().to_lowercase()),
-                "sslrootcert" => sslrootcert = Some(value.into_owned()),
-                key @ ("host" | "hostaddr" | "port") => {
-                    let pair = |it| format!("{key}={}&", utf8_percent_encode(it, NON_ALPHANUMERIC));
-                    addresses.insert(
-                        key.to_owned(),
-                        value.split(',').map(pair).collect::<String>(),
-                    );
+                "sslrootcert" => sslrootcert = Some(value.to_owned()),
+                "host" | "hostaddr" | "port" => {
+                    let pairs: String = value.split(',').map(pair).collect();
+                    addresses.insert(key.to_owned(), pairs);
                 }
-                key if DRIVER_OPTIONS.split(", ").any(|known| known == key) => {
-                    for_driver += &format!("{key}={raw}&");
-                    after_password |= key == "password";
+                _ if DRIVER_OPTIONS.split(", ").any(|known| known == key) => {
+                    for_driver += &pair(value);
                 }
-                _ => {
-                    let accepted = format!("{OUR_OPTIONS}, {DRIVER_OPTIONS}");
-                    return Err(invalid(unknown_option(key, after_password, &accepted)));
-                }
+                _ => return options.read(key, value),
             }
-        }
+            Ok(true)
+        };
+        read_options(query, PlusSign::Literal, &accepted, read_option).map_err(invalid)?;
 
         let mut config = read(&format!("{login}{path}?{for_driver}"))?;
         let addresses = read(&format!("?{}", String::from_iter(addresses.into_values())))?;
         if config.get_connect_timeout().is_none() {
             // So that a silent address leaves time for its host's next one.
-            config.connect_timeout(timeout / 2);
+            config.connect_timeout(options.timeout / 2);
         }
         if config.get_application_name().is_none() {
             config.application_name(env!("CARGO_PKG_NAME"));
@@ -103,8 +93,7 @@ impl Target {
         Ok(Self {
             configs: per_host(&config, &read(hosts)?, &addresses)?,
             table: format!("{schema}.{table}"),
-            durability,
-            timeout,
+            options,
             verify,
         })
     }
@@ -242,9 +231,12 @@ fn causes(error: &tokio_postgres::Error) -> String {
 
 fn identifier(name: &str) -> Result<String> {
     if !(1..=MAX_IDENTIFIER_BYTES).contains(&name.len()) || name.contains(char::is_control) {
-        return Err(invalid(format!(
-            "schema and table must be 1 to {MAX_IDENTIFIER_BYTES} bytes without control characters"
-        )));
+        return Err(Error::new(
+            ErrorKind::InvalidInput,
+            format!(
+                "schema and table must be 1 to {MAX_IDENTIFIER_BYTES} bytes without control characters"
+            ),
+        ));
     }
     Ok(escape_identifier(name))
 }

@@ -158,8 +158,8 @@ async fn cluster(target: &Target) -> RedisResult<ClusterConnection> {
     // link connects anew and so learns the slots.
     let builder = ClusterClient::builder(nodes.collect::<RedisResult<Vec<_>>>()?)
         .retries(0)
-        .connection_timeout(target.timeout / 3)
-        .response_timeout(target.timeout);
+        .connection_timeout(target.options.timeout / 3)
+        .response_timeout(target.options.timeout);
     #[cfg(feature = "tls")]
     let builder = match tls(target)? {
         Some(certificates) => builder.certs(certificates),

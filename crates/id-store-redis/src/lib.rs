@@ -10,7 +10,7 @@ mod target;
 use std::fmt;
 use std::sync::Arc;
 
-use id_core::link::{Link, first_of};
+use id_core::store::kit::{Reconnecting, first_to_succeed, log_findings};
 use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };
@@ -26,7 +26,7 @@ pub struct RedisStore(Arc<Shared>);
 
 struct Shared {
     target: Target,
-    link: Link<Connection>,
+    shared_connection: Reconnecting<Connection>,
 }
 
 impl RedisStore {
@@ -48,18 +48,21 @@ impl RedisStore {
         let target = Target::parse(url);
         async move {
             let target = target?;
-            let link = Link::new(target.timeout);
-            let store = Self(Arc::new(Shared { target, link }));
+            let shared_connection = Reconnecting::new(target.options.timeout);
+            let store = Self(Arc::new(Shared {
+                target,
+                shared_connection,
+            }));
             // A user who may not run scripts, or not on these keys, learns it now.
             let probe = Get::new("?").witness(store.durability() == Durability::Guarded);
             match store.invoke(&Call::get(&probe)).await {
-                // The other nodes may be up. If none is, the audit fails.
-                Err(error) if error.is_retryable() && store.is_cluster() => {}
+                // The other nodes may be up. If none is, this fails too.
+                Err(error) if error.is_retryable() && store.is_cluster() => {
+                    store.call(|_| async { Ok(()) }).await?;
+                }
                 result => drop(result?),
             }
-            for Finding { problem, fix, .. } in store.audit().await? {
-                tracing::warn!("{problem}; {fix}");
-            }
+            log_findings(&store).await;
             Ok(store)
         }
     }
@@ -81,14 +84,17 @@ impl RedisStore {
             true => &target.hosts[..1],
             false => &target.hosts[..],
         };
-        first_of(hosts.iter().map(attempt).collect(), target.timeout).await
+        first_to_succeed(hosts.iter().map(attempt).collect(), target.options.timeout).await
     }
 
     async fn call<T, F>(&self, work: impl FnOnce(Connection) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let Shared { target, link } = &*self.0;
+        let Shared {
+            target,
+            shared_connection,
+        } = &*self.0;
         let work = |connection: Connection| async {
             let sentinel = connection.sentinel();
             let reply = work(connection).await?;
@@ -97,7 +103,7 @@ impl RedisStore {
             }
             Ok(reply)
         };
-        link.call(target, || self.open(), work).await
+        shared_connection.call(target, || self.open(), work).await
     }
 
     async fn invoke(&self, call: &Call<'_>) -> Result<script::Raw> {
@@ -128,7 +134,7 @@ impl HiSource for RedisStore {
     }
 
     fn durability(&self) -> Durability {
-        self.0.target.durability
+        self.0.target.options.durability
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {

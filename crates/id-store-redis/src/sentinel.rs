@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use id_core::link::lock;
+use id_core::store::kit::lock;
 use id_core::{ErrorKind, Result};
 use redis::aio::MultiplexedConnection;
 

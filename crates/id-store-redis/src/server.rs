@@ -53,7 +53,7 @@ async fn survey(
 pub(crate) async fn admit(connection: &mut Connection, target: &Target) -> Result<()> {
     for (_, info) in survey(connection, target).await? {
         let field = |name| info.as_ref().and_then(|info| info.get::<String>(name));
-        if info.is_none() && target.durability == Durability::Guarded {
+        if info.is_none() && target.options.durability == Durability::Guarded {
             let problem = "the user may not run INFO, which a guarded store needs to notice lost \
                            data; grant it with `ACL SETUSER <user> +info`";
             return Err(target.error(ErrorKind::Refused, problem));
@@ -76,7 +76,7 @@ pub(crate) async fn admit(connection: &mut Connection, target: &Target) -> Resul
 /// What speaks against calling this store trusted.
 pub(crate) async fn audit(mut connection: Connection, target: &Target) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    if target.durability != Durability::Trusted {
+    if target.options.durability != Durability::Trusted {
         return Ok(findings);
     }
     let mut note = |problem: &str, fix: &str| {

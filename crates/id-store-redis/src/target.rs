@@ -2,9 +2,8 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use id_core::link::{DEFAULT_TIMEOUT, parse_timeout, split_authority, unknown_option};
+use id_core::store::kit::{PlusSign, StoreOptions, read_options, split_authority};
 use id_core::{Durability, Error, ErrorKind, Result};
 use percent_encoding::percent_decode_str;
 use redis::RedisError;
@@ -12,8 +11,8 @@ use url::{Host, Url};
 
 const SCHEMES: &str =
     "redis, rediss, redis+sentinel, rediss+sentinel, redis+cluster, rediss+cluster";
-const OPTIONS: &str = "prefix, durability, timeout_ms, cacert (with TLS), sentinel_username and sentinel_password \
-     (with Sentinel)";
+const OPTIONS: &str = "prefix, durability, timeout_ms, accept_risk, cacert (with TLS), sentinel_username \
+     and sentinel_password (with Sentinel)";
 
 /// Not `Debug`: it holds passwords.
 pub(crate) struct Target {
@@ -24,8 +23,7 @@ pub(crate) struct Target {
     pub tls: bool,
     pub cacert: Option<PathBuf>,
     pub prefix: String,
-    pub durability: Durability,
-    pub timeout: Duration,
+    pub options: StoreOptions,
 }
 
 /// A host and a port.
@@ -107,33 +105,35 @@ impl Target {
             tls,
             cacert: None,
             prefix: "id:".into(),
-            durability: Durability::Guarded,
-            timeout: DEFAULT_TIMEOUT,
+            options: StoreOptions::new(Durability::Guarded),
         };
         target.with_options(url)
     }
 
     fn with_options(mut self, url: &Url) -> Result<Self> {
-        let mut after_password = false;
-        for (key, value) in url.query_pairs() {
-            match (key.trim().to_lowercase().as_str(), &mut self.topology) {
-                ("prefix", _) if value.contains(['{', '}']) => {
-                    return Err(invalid("prefix must not hold braces: they make a hash tag"));
-                }
-                ("prefix", _) => self.prefix = value.into(),
-                ("durability", _) => self.durability = value.parse().map_err(invalid)?,
-                ("timeout_ms", _) => self.timeout = parse_timeout(&value).map_err(invalid)?,
-                ("cacert", _) if self.tls => self.cacert = Some(value.as_ref().into()),
-                ("sentinel_username", Topology::Sentinel { login, .. }) => {
-                    login.username = Some(value.into());
-                }
-                ("sentinel_password", Topology::Sentinel { login, .. }) => {
-                    (login.password, after_password) = (Some(value.into()), true);
-                }
-                _ => return Err(invalid(unknown_option(&key, after_password, OPTIONS))),
-            }
-        }
+        let query = url.query().unwrap_or_default();
+        let read = |key: &str, value: &str| self.read_option(key, value);
+        read_options(query, PlusSign::Space, OPTIONS, read).map_err(invalid)?;
         Ok(self)
+    }
+
+    fn read_option(&mut self, key: &str, value: &str) -> Result<bool> {
+        match (key, &mut self.topology) {
+            ("prefix", _) if value.contains(['{', '}']) => {
+                let problem = "prefix must not hold braces: they make a hash tag";
+                return Err(Error::new(ErrorKind::InvalidInput, problem));
+            }
+            ("prefix", _) => self.prefix = value.into(),
+            ("cacert", _) if self.tls => self.cacert = Some(value.into()),
+            ("sentinel_username", Topology::Sentinel { login, .. }) => {
+                login.username = Some(value.into());
+            }
+            ("sentinel_password", Topology::Sentinel { login, .. }) => {
+                login.password = Some(value.into());
+            }
+            _ => return self.options.read(key, value),
+        }
+        Ok(true)
     }
 
     pub fn error(&self, kind: ErrorKind, problem: impl fmt::Display) -> Error {

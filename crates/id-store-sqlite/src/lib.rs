@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use id_core::link::lock;
+use id_core::store::kit::lock;
 use id_core::store::{
     Get, List, Page, Record, Reply, Reserve, Reserved, Swap, Witness, async_trait,
 };

@@ -2,6 +2,8 @@
 //!
 //! Implement [`HiSource`], then run the conformance suite of the `testing` feature on it.
 
+pub mod kit;
+
 mod memory;
 mod reply;
 mod request;

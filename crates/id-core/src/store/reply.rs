@@ -48,6 +48,10 @@ pub struct Witness {
     /// Changes whenever the server may have lost a committed write, and never comes back to an
     /// earlier value. A store that cannot lose one may give a constant.
     pub incarnation: String,
+    /// An incarnation that notices more losses than `incarnation` does, and that changes whenever
+    /// that one does. It is for a store whose older clients, which know only `incarnation`, must go
+    /// on sharing its counters. A new store needs none.
+    pub long_incarnation: Option<String>,
     /// The server's clock.
     pub time: SystemTime,
 }
@@ -57,8 +61,16 @@ impl Witness {
     pub fn new(incarnation: impl Into<String>, time: SystemTime) -> Self {
         Self {
             incarnation: incarnation.into(),
+            long_incarnation: None,
             time,
         }
+    }
+
+    /// Adds a [long incarnation](Self::long_incarnation).
+    #[must_use]
+    pub fn with_long_incarnation(mut self, long_incarnation: impl Into<String>) -> Self {
+        self.long_incarnation = Some(long_incarnation.into());
+        self
     }
 }
 
