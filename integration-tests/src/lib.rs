@@ -10,10 +10,10 @@ mod proxy;
 mod redis;
 mod topology;
 
-pub use backend::{Backend, Place};
-pub use blocking_map::BlockingMap;
-pub use postgres::{PgBouncer, Postgres};
-pub use process::{Port, Watchdog, wait_until};
-pub use proxy::Proxy;
-pub use redis::Redis;
-pub use topology::{Cluster, Sentinel};
+pub use backend::*;
+pub use blocking_map::*;
+pub use postgres::*;
+pub use process::*;
+pub use proxy::*;
+pub use self::redis::*;
+pub use topology::*;

@@ -1,6 +1,6 @@
 //! Real servers that lose data under guarded counters.
 
-mod scenario;
+pub mod scenario;
 
 use std::time::{Duration, Instant};
 
