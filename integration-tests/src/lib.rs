@@ -10,10 +10,10 @@ mod proxy;
 mod redis;
 mod topology;
 
+pub use self::redis::*;
 pub use backend::*;
 pub use blocking_map::*;
 pub use postgres::*;
 pub use process::*;
 pub use proxy::*;
-pub use self::redis::*;
 pub use topology::*;

@@ -6,17 +6,20 @@
 //! | Several hosts, of which some are down or silent | [`first_to_succeed`] |
 //! | Reading a URL so that no error can print its password | [`split_authority`], [`read_options`] |
 //! | The options that every server's URL has | [`StoreOptions`] |
+//! | A password that expires or is rotated | [`PasswordSource`] |
 //! | Reporting unsafe settings at connect | [`log_findings`] |
 
 mod findings;
 mod hosts;
 mod options;
+mod password;
 mod reconnecting;
 mod url;
 
 pub use self::findings::{findings, log_findings};
 pub use self::hosts::first_to_succeed;
 pub use self::options::StoreOptions;
+pub use self::password::PasswordSource;
 pub use self::reconnecting::Reconnecting;
 pub use self::url::{PlusSign, read_options, split_authority};
 pub use crate::common::lock;
