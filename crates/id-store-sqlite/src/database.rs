@@ -8,45 +8,45 @@ use backon::{BlockingRetryable, ConstantBuilder};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use crate::failure::Failure;
+use crate::file_identity::FileIdentity;
 use crate::schema;
-use crate::watched::Watched;
 
 /// Under the generators' default timeout, so that their callers get to see the cause.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum OpenMode {
     Existing,
     Create,
 }
 
 pub(crate) struct Database {
     connection: Connection,
-    file: Watched,
+    file: FileIdentity,
     /// The write-ahead log, once the store's tables are known to exist.
-    log: Option<Watched>,
+    log: Option<FileIdentity>,
 }
 
 impl Database {
-    pub fn open(path: &Path, mode: Mode) -> Result<Self, Failure> {
+    pub fn open(path: &Path, mode: OpenMode) -> Result<Self, Failure> {
         match fs::metadata(path) {
             Ok(found) if found.is_dir() => return Err(Failure::Folder),
             // SQLite would open it, and fail only at the first write.
             Ok(found) if found.permissions().readonly() => return Err(Failure::ReadOnly),
             Err(error) if error.kind() == io::ErrorKind::NotFound => match mode {
-                Mode::Existing => return Err(Failure::NoFile),
-                Mode::Create if !path.parent().is_some_and(Path::is_dir) => {
+                OpenMode::Existing => return Err(Failure::NoFile),
+                OpenMode::Create if !path.parent().is_some_and(Path::is_dir) => {
                     return Err(Failure::NoFolder);
                 }
-                Mode::Create => {}
+                OpenMode::Create => {}
             },
             Err(error) => return Err(error.into()),
             Ok(_) => {}
         }
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        flags.set(OpenFlags::SQLITE_OPEN_CREATE, mode == Mode::Create);
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, mode == OpenMode::Create);
         let connection = Connection::open_with_flags(path, flags)?;
-        let file = Watched::new(path.into())?;
+        let file = FileIdentity::of(path.into())?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         // With less than FULL, power loss undoes commits. macOS needs fullfsync as well.
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
@@ -55,7 +55,7 @@ impl Database {
             file,
             log: None,
         };
-        if !database.has_tables()? && mode == Mode::Create {
+        if !database.has_tables()? && mode == OpenMode::Create {
             database.set_up()?;
         }
         Ok(database)
@@ -90,7 +90,7 @@ impl Database {
         transaction.commit()?;
         let mut log = fs::canonicalize(&self.file.path)?.into_os_string();
         log.push("-wal");
-        self.log = Some(Watched::new(log.into())?);
+        self.log = Some(FileIdentity::of(log.into())?);
         Ok(())
     }
 
@@ -143,7 +143,9 @@ impl Database {
     /// In WAL mode a connection carries on after its files are deleted or replaced, writing where
     /// nobody else will look.
     fn check_files(&self) -> Result<(), Failure> {
-        self.file.check()?;
-        self.log.as_ref().map_or(Ok(()), Watched::check)
+        self.file.check_unchanged()?;
+        self.log
+            .as_ref()
+            .map_or(Ok(()), FileIdentity::check_unchanged)
     }
 }

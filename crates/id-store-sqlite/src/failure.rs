@@ -43,7 +43,7 @@ impl Failure {
         matches!(self, Self::Sqlite(it) if it.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
     }
 
-    pub fn at(self, path: &Path) -> Error {
+    pub fn into_error(self, path: &Path) -> Error {
         let message = format!("SQLite file {path:?}: {self}");
         let kind = match self {
             Self::NoFile | Self::NoFolder => ErrorKind::NotFound,

@@ -2,9 +2,9 @@
 
 mod database;
 mod failure;
+mod file_identity;
 mod schema;
 mod url;
-mod watched;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use id_core::{Durability, Error, ErrorKind, HiSource, Result};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use self::database::{Database, Mode};
+use self::database::{Database, OpenMode};
 use self::failure::Failure;
 
 /// Counters in a SQLite file. Clones share one connection.
@@ -41,7 +41,7 @@ impl SqliteStore {
     pub fn open<P: AsRef<Path>>(
         path: P,
     ) -> impl Future<Output = Result<Self>> + Send + 'static + use<P> {
-        Self::start(Ok((path.as_ref().into(), Mode::Existing)))
+        Self::start(Ok((path.as_ref().into(), OpenMode::Existing)))
     }
 
     /// Opens a file, and creates it if it is missing. Its folder must exist.
@@ -51,7 +51,7 @@ impl SqliteStore {
     pub fn open_or_create<P: AsRef<Path>>(
         path: P,
     ) -> impl Future<Output = Result<Self>> + Send + 'static + use<P> {
-        Self::start(Ok((path.as_ref().into(), Mode::Create)))
+        Self::start(Ok((path.as_ref().into(), OpenMode::Create)))
     }
 
     /// Opens `sqlite:ids.db` or `sqlite:///var/lib/app/ids.db`. With `?mode=rwc`, it creates a
@@ -63,16 +63,16 @@ impl SqliteStore {
         Self::start(url::parse(url))
     }
 
-    async fn start(target: Result<(PathBuf, Mode)>) -> Result<Self> {
+    async fn start(target: Result<(PathBuf, OpenMode)>) -> Result<Self> {
         let (path, mode) = target?;
         if path.as_os_str().is_empty() || path == Path::new(":memory:") {
             let message = "the SQLite store needs a file's path; for memory alone, use `memory:`";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         // Absolute, so that a change of working directory does not look like a deleted file.
-        let path = std::path::absolute(&path).map_err(|it| Failure::from(it).at(&path))?;
+        let path = std::path::absolute(&path).map_err(|it| Failure::from(it).into_error(&path))?;
         off_executor(move |_| {
-            let database = Database::open(&path, mode).map_err(|it| it.at(&path))?;
+            let database = Database::open(&path, mode).map_err(|it| it.into_error(&path))?;
             let database = Mutex::new(Some(database));
             Ok(Self(Arc::new(Shared { path, database })))
         })
@@ -88,7 +88,7 @@ impl SqliteStore {
             let mut database = lock(&shared.database);
             // Behind a locked file, jobs pile up whose callers have timed out.
             let wanted = database.as_mut().filter(|_| !caller.is_closed());
-            job(wanted.ok_or_else(abandoned)?).map_err(|failure| failure.at(&shared.path))
+            job(wanted.ok_or_else(abandoned)?).map_err(|failure| failure.into_error(&shared.path))
         })
         .await
     }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use id_core::{Durability, Error, ErrorKind, Result};
 use percent_encoding::percent_decode_str;
 
-use crate::database::Mode;
+use crate::database::OpenMode;
 
-pub(crate) fn parse(url: &str) -> Result<(PathBuf, Mode)> {
+pub(crate) fn parse(url: &str) -> Result<(PathBuf, OpenMode)> {
     // Not a URL parser's job: it would take the `ids.db` of `sqlite://ids.db` for a host.
     let (_, rest) = (url.trim().split_once(':'))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("sqlite"))
@@ -16,13 +16,13 @@ pub(crate) fn parse(url: &str) -> Result<(PathBuf, Mode)> {
     let path = percent_decode_str(path.strip_prefix("//").unwrap_or(path))
         .decode_utf8()
         .map_err(|_| invalid("its path is not UTF-8"))?;
-    let mut mode = Mode::Existing;
+    let mut mode = OpenMode::Existing;
     for (key, value) in form_urlencoded::parse(query.as_bytes()) {
         match key.trim().to_lowercase().as_str() {
             "mode" => {
                 mode = match value.trim().to_lowercase().as_str() {
-                    "rw" => Mode::Existing,
-                    "rwc" => Mode::Create,
+                    "rw" => OpenMode::Existing,
+                    "rwc" => OpenMode::Create,
                     _ => return Err(invalid("mode must be one of: rw, rwc")),
                 }
             }

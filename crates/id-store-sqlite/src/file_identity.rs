@@ -9,17 +9,17 @@ use file_id::{FileId, get_file_id};
 use crate::failure::Failure;
 
 /// A path, and the file that it led to. Never opened: closing it would drop SQLite's locks.
-pub(crate) struct Watched {
+pub(crate) struct FileIdentity {
     pub path: PathBuf,
     id: FileId,
 }
 
-impl Watched {
-    pub fn new(path: PathBuf) -> io::Result<Self> {
+impl FileIdentity {
+    pub fn of(path: PathBuf) -> io::Result<Self> {
         get_file_id(&path).map(|id| Self { path, id })
     }
 
-    pub fn check(&self) -> Result<(), Failure> {
+    pub fn check_unchanged(&self) -> Result<(), Failure> {
         match get_file_id(&self.path) {
             Ok(id) if id == self.id => Ok(()),
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
