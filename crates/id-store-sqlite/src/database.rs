@@ -30,7 +30,7 @@ pub(crate) struct Database {
 impl Database {
     pub fn open(path: &Path, mode: OpenMode) -> Result<Self, Failure> {
         match fs::metadata(path) {
-            Ok(found) if found.is_dir() => return Err(Failure::Folder),
+            Ok(found) if found.is_dir() => return Err(Failure::IsFolder),
             // SQLite would open it, and fail only at the first write.
             Ok(found) if found.permissions().readonly() => return Err(Failure::ReadOnly),
             Err(error) if error.kind() == io::ErrorKind::NotFound => match mode {

@@ -1,4 +1,4 @@
-//! What can go wrong, and how it is told.
+//! What can go wrong, and the error that tells the user of it.
 
 use std::io;
 use std::path::Path;
@@ -8,60 +8,84 @@ use rusqlite::ErrorCode;
 
 use crate::schema::VERSION;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum Failure {
-    #[error(
-        "it does not exist; check the path, or create it with `?mode=rwc`, `open_or_create` or \
-         `idctl create`"
-    )]
     NoFile,
-    #[error("its folder does not exist; check the path")]
     NoFolder,
-    #[error("it is a folder; name a file in it")]
-    Folder,
-    #[error("it is read-only; make it and its folder writable")]
+    IsFolder,
     ReadOnly,
-    #[error("it cannot be put in WAL mode; keep it on a local disk")]
     NoWal,
-    #[error(
-        "it or its -wal file was deleted or replaced while in use; stop every process that has \
-         it open, then advance each counter past the IDs in use"
-    )]
     Replaced,
-    #[error("it has format {0}, and this program knows only {VERSION}; upgrade the program")]
     NewerFormat(i64),
-    #[error("its id_format table is damaged; it should hold one row, with the format's version")]
     NoVersion,
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
+    Io(io::Error),
+    Sqlite(rusqlite::Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
 }
 
 impl Failure {
+    /// Whether another connection holds a lock that this one needs.
     pub fn is_busy(&self) -> bool {
         matches!(self, Self::Sqlite(it) if it.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
     }
 
+    /// The error for the user, which names the file.
     pub fn into_error(self, path: &Path) -> Error {
-        let message = format!("SQLite file {path:?}: {self}");
-        let kind = match self {
-            Self::NoFile | Self::NoFolder => ErrorKind::NotFound,
-            Self::Folder => ErrorKind::InvalidInput,
-            Self::ReadOnly | Self::NoWal | Self::Replaced => ErrorKind::Refused,
-            Self::NewerFormat(_) => ErrorKind::NewerFormat,
-            Self::NoVersion => ErrorKind::Corrupt,
-            Self::Io(error) => return Error::with_source(ErrorKind::Refused, message, error),
-            Self::Sqlite(error) => {
-                let (kind, remedy) = classify(&error);
-                return Error::with_source(kind, format!("{message}; {remedy}"), error);
+        use ErrorKind::{Corrupt, InvalidInput, NewerFormat, NotFound, Refused};
+        let error = |kind, problem: &str, remedy| Error::new(kind, problem).with_remedy(remedy);
+        let error = match self {
+            Self::NoFile => error(
+                NotFound,
+                "it does not exist",
+                "check the path, or create it with `?mode=rwc`, `open_or_create` or `idctl create`",
+            ),
+            Self::NoFolder => error(NotFound, "its folder does not exist", "check the path"),
+            Self::IsFolder => error(InvalidInput, "it is a folder", "name a file in it"),
+            Self::ReadOnly => error(Refused, "it is read-only", MAKE_WRITABLE),
+            Self::NoWal => error(
+                Refused,
+                "it cannot be put in WAL mode",
+                "keep it on a local disk",
+            ),
+            Self::Replaced => error(
+                Refused,
+                "it or its -wal file was deleted or replaced while in use",
+                "stop every process that has it open, then advance each counter past the IDs in use",
+            ),
+            Self::NewerFormat(found) => error(
+                NewerFormat,
+                &format!("it has format {found}, and this program knows only {VERSION}"),
+                "upgrade the program",
+            ),
+            Self::NoVersion => error(
+                Corrupt,
+                "its id_format table is damaged",
+                "it should hold one row, with the format's version",
+            ),
+            Self::Io(source) => Error::with_source(Refused, source.to_string(), source),
+            Self::Sqlite(source) => {
+                let (kind, remedy) = kind_and_remedy(&source);
+                Error::with_source(kind, source.to_string(), source).with_remedy(remedy)
             }
         };
-        Error::new(kind, message)
+        error.with_context(format_args!("SQLite file {path:?}"))
     }
 }
 
-fn classify(error: &rusqlite::Error) -> (ErrorKind, &'static str) {
+const MAKE_WRITABLE: &str = "make it and its folder writable";
+
+fn kind_and_remedy(error: &rusqlite::Error) -> (ErrorKind, &'static str) {
     use ErrorCode::*;
     match error.sqlite_error_code() {
         Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed) => (
@@ -71,9 +95,7 @@ fn classify(error: &rusqlite::Error) -> (ErrorKind, &'static str) {
         Some(SystemIoFailure | DiskFull | OutOfMemory) => {
             (ErrorKind::Unavailable, "check the disk and the memory")
         }
-        Some(ReadOnly | PermissionDenied | CannotOpen) => {
-            (ErrorKind::Refused, "make it and its folder writable")
-        }
+        Some(ReadOnly | PermissionDenied | CannotOpen) => (ErrorKind::Refused, MAKE_WRITABLE),
         Some(NotADatabase) => (ErrorKind::Corrupt, "check the path"),
         _ => (ErrorKind::Corrupt, "repair the file or its id_ tables"),
     }

@@ -8,7 +8,8 @@ use file_id::{FileId, get_file_id};
 
 use crate::failure::Failure;
 
-/// A path, and the file that it led to. Never opened: closing it would drop SQLite's locks.
+/// A path, and which file it led to. The file is never opened here, because closing it would drop
+/// SQLite's locks.
 pub(crate) struct FileIdentity {
     pub path: PathBuf,
     id: FileId,
@@ -28,14 +29,22 @@ impl FileIdentity {
     }
 }
 
+/// The device and the inode.
 #[cfg(target_os = "linux")]
-type FileId = (u32, u32, u64);
+type FileId = (u64, u64);
 
 /// Asks for the inode alone. Once a file's times have been read, Linux updates them at its next
 /// write, and the commit's fsync takes half as long again.
 #[cfg(target_os = "linux")]
 fn get_file_id(path: &std::path::Path) -> io::Result<FileId> {
-    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-    let found = statx(CWD, path, AtFlags::empty(), StatxFlags::INO)?;
-    Ok((found.stx_dev_major, found.stx_dev_minor, found.stx_ino))
+    use std::os::unix::fs::MetadataExt;
+
+    use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
+
+    match statx(CWD, path, AtFlags::empty(), StatxFlags::INO) {
+        Ok(it) => Ok((makedev(it.stx_dev_major, it.stx_dev_minor), it.stx_ino)),
+        // Linux before 4.11 has no statx, and some sandboxes block it.
+        Err(rustix::io::Errno::NOSYS) => path.metadata().map(|it| (it.dev(), it.ino())),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+mod audit;
 mod database;
 mod failure;
 mod file_identity;
+mod placement;
 mod schema;
 mod url;
 
@@ -11,9 +13,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use id_core::store::kit::lock;
+use id_core::store::kit::{lock, log_findings};
 use id_core::store::{
-    Get, List, Page, Record, Reply, Reserve, Reserved, Swap, Witness, async_trait,
+    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, Witness, async_trait,
 };
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
 use tokio::runtime::Handle;
@@ -21,6 +23,7 @@ use tokio::sync::oneshot;
 
 use self::database::{Database, OpenMode};
 use self::failure::Failure;
+use self::url::Settings;
 
 /// Counters in a SQLite file. Clones share one connection.
 #[derive(Clone)]
@@ -36,12 +39,14 @@ impl SqliteStore {
     /// Opens a file that exists. The store's tables are added with its first counter.
     ///
     /// # Errors
-    /// `NotFound`, `Refused` if the file is read-only, `Corrupt` if it is not a database,
-    /// `NewerFormat`, or `Unavailable` if it stays locked.
+    /// `NotFound`, `Corrupt` if it is not a database, `NewerFormat`, or `Unavailable` if it stays
+    /// locked. `Refused` if it is read-only, or if IDs could repeat because it is mounted on its
+    /// own, has a second hard link, or is on a network file system. To accept that risk, use
+    /// [`connect`](Self::connect).
     pub fn open<P: AsRef<Path>>(
         path: P,
     ) -> impl Future<Output = Result<Self>> + Send + 'static + use<P> {
-        Self::start(Ok((path.as_ref().into(), OpenMode::Existing)))
+        Self::start(Ok(Settings::new(path.as_ref(), OpenMode::Existing)))
     }
 
     /// Opens a file, and creates it if it is missing. Its folder must exist.
@@ -51,11 +56,12 @@ impl SqliteStore {
     pub fn open_or_create<P: AsRef<Path>>(
         path: P,
     ) -> impl Future<Output = Result<Self>> + Send + 'static + use<P> {
-        Self::start(Ok((path.as_ref().into(), OpenMode::Create)))
+        Self::start(Ok(Settings::new(path.as_ref(), OpenMode::Create)))
     }
 
     /// Opens `sqlite:ids.db` or `sqlite:///var/lib/app/ids.db`. With `?mode=rwc`, it creates a
-    /// missing file.
+    /// missing file. With `accept_risk=true`, it uses a file that would be refused as unsafe, and
+    /// the [audit](HiSource::audit) reports the risk.
     ///
     /// # Errors
     /// `InvalidInput` for a bad URL, and otherwise as for [`open`](Self::open).
@@ -63,20 +69,16 @@ impl SqliteStore {
         Self::start(url::parse(url))
     }
 
-    async fn start(target: Result<(PathBuf, OpenMode)>) -> Result<Self> {
-        let (path, mode) = target?;
-        if path.as_os_str().is_empty() || path == Path::new(":memory:") {
-            let message = "the SQLite store needs a file's path; for memory alone, use `memory:`";
-            return Err(Error::new(ErrorKind::InvalidInput, message));
-        }
-        // Absolute, so that a change of working directory does not look like a deleted file.
-        let path = std::path::absolute(&path).map_err(|it| Failure::from(it).into_error(&path))?;
-        off_executor(move |_| {
-            let database = Database::open(&path, mode).map_err(|it| it.into_error(&path))?;
-            let database = Mutex::new(Some(database));
+    async fn start(settings: Result<Settings>) -> Result<Self> {
+        let settings = settings?.with_absolute_path()?;
+        let store = off_executor(move |_| {
+            let database = Mutex::new(Some(open_if_safe(&settings)?));
+            let path = settings.path;
             Ok(Self(Arc::new(Shared { path, database })))
         })
-        .await
+        .await?;
+        log_findings(&store).await;
+        Ok(store)
     }
 
     async fn run<T: Send + 'static>(
@@ -94,6 +96,16 @@ impl SqliteStore {
     }
 }
 
+fn open_if_safe(settings: &Settings) -> Result<Database> {
+    // First, so that a refused file is left as it was.
+    audit::refuse_unsafe_file(settings)?;
+    let database = Database::open(&settings.path, settings.mode)
+        .map_err(|failure| failure.into_error(&settings.path))?;
+    // Again, because a symbolic link to a missing file shows where it leads only now.
+    audit::refuse_unsafe_file(settings)?;
+    Ok(database)
+}
+
 async fn off_executor<T: Send + 'static>(
     job: impl FnOnce(&oneshot::Sender<Result<T>>) -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -107,8 +119,8 @@ async fn off_executor<T: Send + 'static>(
 }
 
 fn abandoned() -> Error {
-    let message = "the SQLite store needs a running tokio runtime; call from one, or use id-sync";
-    Error::new(ErrorKind::Unavailable, message)
+    let problem = "the SQLite store needs a running tokio runtime";
+    Error::new(ErrorKind::Unavailable, problem).with_remedy("call from one, or use id-sync")
 }
 
 impl Drop for Shared {
@@ -178,6 +190,11 @@ impl HiSource for SqliteStore {
             Ok(reply(outcome.unwrap_or(Reserved::Missing), request.witness))
         })
         .await
+    }
+
+    async fn audit(&self) -> Result<Vec<Finding>> {
+        let path = self.0.path.clone();
+        off_executor(move |_| Ok(audit::findings(&path))).await
     }
 }
 

@@ -1,5 +1,8 @@
 //! What is particular to SQLite.
 
+#[cfg(target_os = "linux")]
+mod placement;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
