@@ -1,6 +1,11 @@
 //! Writes 1,000 orders and their 5,000 lines in one transaction, with keys drawn beforehand.
 //!
-//! The rows go to `orders.db`. The keys come from `$ID_STORE`, or else from `ids.db`.
+//! The rows go to `orders.db`. The keys come from `$ID_STORE`, or else from `ids.db`. Redis and
+//! PostgreSQL each need their feature:
+//!
+//! ```sh
+//! ID_STORE=postgres://app@localhost/shop cargo run --release -p orders --features postgres
+//! ```
 
 use std::time::Instant;
 
