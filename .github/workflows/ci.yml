@@ -22,6 +22,8 @@ jobs:
           # cargo cannot clone a shallow repository.
           fetch-depth: 0
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      # The SQLite tests mount files in a user namespace, which Ubuntu restricts.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: ${{ matrix.command }}
 
   oldest-rust:

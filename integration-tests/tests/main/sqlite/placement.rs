@@ -38,7 +38,8 @@ fn runs_under(wrapper: &str, name: &str) -> bool {
     false
 }
 
-/// Anyone but root needs a user namespace in which to mount.
+/// Anyone but root needs a user namespace in which to mount. Ubuntu allows that only after
+/// `sysctl kernel.apparmor_restrict_unprivileged_userns=0`.
 fn private_mounts() -> &'static str {
     if rustix::process::geteuid().is_root() {
         "unshare --mount"
