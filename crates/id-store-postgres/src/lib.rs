@@ -1,10 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+mod failure;
 mod session;
 mod sql;
 mod target;
 #[cfg(feature = "tls")]
 mod tls;
+mod tls_settings;
+mod url;
 
 use std::fmt;
 use std::sync::Arc;
@@ -38,7 +41,7 @@ impl PostgresStore {
     /// `InvalidInput` for a bad URL. `Unavailable` if no primary can be reached. `Refused` for a
     /// wrong password, database or certificate, or a missing privilege.
     pub fn connect(url: &str) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let target = Target::parse(url);
+        let target = url::parse(url);
         async move {
             let target = target?;
             let connection = Reconnecting::new(target.options.timeout);
@@ -56,7 +59,7 @@ impl PostgresStore {
         let Shared { target, connection } = &*self.0;
         let run = |session: Arc<Session>| async move {
             let answer = session.run(target, sql, witness, if_no_table).await;
-            answer.map_err(|error| target.failed(error))
+            answer.map_err(|error| failure::classify(error).with_context(target))
         };
         connection.call(target, || Session::open(target), run).await
     }

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Error, SimpleQueryMessage, SimpleQueryRow};
 
+use crate::failure::classify;
 use crate::sql;
 use crate::target::Target;
 
@@ -38,7 +39,7 @@ impl Session {
         let tls = tokio_postgres::NoTls;
         let attempts = target.configs.iter().map(|config| {
             let connect = config.connect(Clone::clone(&tls));
-            connect.map_err(|error| target.failed(error))
+            connect.map_err(|error| classify(error).with_context(target))
         });
         let (client, connection) =
             first_to_succeed(attempts.collect(), target.options.timeout).await?;

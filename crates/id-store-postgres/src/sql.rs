@@ -183,17 +183,18 @@ pub(crate) fn record(target: &Target, row: &SimpleQueryRow) -> Result<Record> {
         (Some(FORMAT), Some(mark @ 0..), Some(definition), Some(revision)) => {
             Ok(Record::new(mark, definition, Revision::new(revision)))
         }
-        (Some(newer), ..) if newer > FORMAT => Err(target.error(
-            ErrorKind::NewerFormat,
-            format!("the row has format {newer}, and this program knows only {FORMAT}; upgrade it"),
-        )),
-        _ => Err(target.error(
-            ErrorKind::Corrupt,
-            format!(
-                "the row in {} is damaged; repair or delete it",
-                target.table
-            ),
-        )),
+        (Some(newer), ..) if newer > FORMAT => Err(target
+            .error(
+                ErrorKind::NewerFormat,
+                format!("the row has format {newer}, and this program knows only {FORMAT}"),
+            )
+            .with_remedy("upgrade it")),
+        _ => Err(target
+            .error(
+                ErrorKind::Corrupt,
+                format!("the row in {} is damaged", target.table),
+            )
+            .with_remedy("repair or delete it")),
     }
 }
 

@@ -13,24 +13,25 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::target::{Target, Verify};
+use crate::target::Target;
+use crate::tls_settings::CertificateCheck;
 
 /// Reads the roots on every connection, so that a rotated file is picked up.
 pub(crate) fn connector(target: &Target) -> Result<MakeRustlsConnect> {
     let provider = CryptoProvider::get_default().cloned();
     let provider = provider.unwrap_or_else(|| Arc::new(crypto::aws_lc_rs::default_provider()));
     let verifier = Verifier {
-        roots: match &target.verify {
-            Verify::Nothing => None,
-            Verify::Issuer(file) => Some(roots(target, Some(file))?),
-            Verify::IssuerAndHost(file) => Some(roots(target, file.as_deref())?),
+        roots: match &target.certificate_check {
+            CertificateCheck::Nothing => None,
+            CertificateCheck::Issuer(file) => Some(roots(target, Some(file))?),
+            CertificateCheck::IssuerAndHost(file) => Some(roots(target, file.as_deref())?),
         },
-        check_host: matches!(target.verify, Verify::IssuerAndHost(_)),
+        check_host: matches!(target.certificate_check, CertificateCheck::IssuerAndHost(_)),
         algorithms: provider.signature_verification_algorithms,
     };
     let mut config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .map_err(|error| target.error(ErrorKind::Refused, error))?
+        .map_err(|error| target.error(ErrorKind::Refused, error.to_string()))?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth();
@@ -49,9 +50,8 @@ fn roots(target: &Target, file: Option<&Path>) -> Result<RootCertStore> {
     };
     let mut roots = RootCertStore::empty();
     match roots.add_parsable_certificates(certificates) {
-        (0, _) => Err(invalid(
-            "no root certificate was found; give a PEM file as sslrootcert".into(),
-        )),
+        (0, _) => Err(invalid("no root certificate was found".into())
+            .with_remedy("give a PEM file as sslrootcert")),
         _ => Ok(roots),
     }
 }
