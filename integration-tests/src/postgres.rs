@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use rustix::process::Signal;
 
-use crate::process::{Folder, Port, Process, hand_over, output, signal, unprivileged};
+use crate::process::{Folder, Port, Process, hand_over, output, signal, unprivileged, wait_until};
 
 static PROGRAMS: LazyLock<PathBuf> =
     LazyLock::new(|| output(Command::new("pg_config").arg("--bindir")).into());
@@ -113,6 +113,29 @@ impl Postgres {
         ));
     }
 
+    /// Changes a setting, and waits until new connections have it.
+    pub fn set(&self, setting: &str, value: &str) {
+        self.sql(&format!("ALTER SYSTEM SET {setting} = '{value}'"));
+        self.sql("SELECT pg_reload_conf()");
+        wait_until("the setting is loaded", || {
+            self.sql(&format!("SHOW {setting}")) == value
+        });
+    }
+
+    /// Runs a client program, such as `pg_dump`, on the database `postgres` as the superuser.
+    pub fn client(&self, program: &str, arguments: &[&str]) -> String {
+        output(
+            Command::new(PROGRAMS.join(program))
+                .args(["-d", &self.url()])
+                .args(arguments),
+        )
+    }
+
+    /// What the server has logged since it was last started.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.join("server.log")).unwrap()
+    }
+
     /// Its port.
     pub fn port(&self) -> u16 {
         self.port.get()
@@ -125,8 +148,7 @@ impl Postgres {
 
     /// What psql prints for these statements: bare rows, with `|` between columns.
     pub fn sql(&self, statements: &str) -> String {
-        let mut psql = Command::new(PROGRAMS.join("psql"));
-        output(psql.args(["-XqAt", "-d", &self.url(), "-c", statements]))
+        self.client("psql", &["-XqAt", "-c", statements])
     }
 }
 

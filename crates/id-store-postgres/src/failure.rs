@@ -35,6 +35,8 @@ fn classify_refusal(error: &DbError) -> (ErrorKind, &'static str) {
         "08" | "25" | "40" | "53" | "55" | "57" | "58" => {
             (ErrorKind::Unavailable, "check the server")
         }
+        // The proxies of Neon and Supabase report passing faults as internal errors.
+        _ if code == "XX000" => (ErrorKind::Unavailable, "check the server"),
         _ if code == "42501" => (
             ErrorKind::Refused,
             "the role needs SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the \

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod audit;
 mod failure;
 mod session;
 mod sql;
@@ -34,12 +35,14 @@ impl PostgresStore {
     /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`. Of several hosts, separated by
     /// commas, it takes the one that accepts writes. The table is created with the first counter.
     ///
-    /// The options are `schema`, `table`, `durability`, `timeout_ms`, `sslmode`, `sslrootcert`,
+    /// The options are `schema`, `table`, `durability`, `timeout_ms`, `accept_risk`, `sslmode`,
+    /// `sslrootcert`,
     /// and libpq's usual ones for the connection.
     ///
     /// # Errors
     /// `InvalidInput` for a bad URL. `Unavailable` if no primary can be reached. `Refused` for a
-    /// wrong password, database or certificate, or a missing privilege.
+    /// wrong password, database or certificate, a missing privilege, or `durability=guarded` on a
+    /// server that cannot show a loss.
     pub fn connect(url: &str) -> impl Future<Output = Result<Self>> + Send + use<> {
         let target = url::parse(url);
         async move {
@@ -58,8 +61,7 @@ impl PostgresStore {
     async fn run(&self, sql: &str, witness: bool, if_no_table: IfNoTable) -> Result<Answer> {
         let Shared { target, connection } = &*self.0;
         let run = |session: Arc<Session>| async move {
-            let answer = session.run(target, sql, witness, if_no_table).await;
-            answer.map_err(|error| failure::classify(error).with_context(target))
+            session.run(target, sql, witness, if_no_table).await
         };
         connection.call(target, || Session::open(target), run).await
     }
@@ -133,15 +135,27 @@ impl HiSource for PostgresStore {
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
-        let target = &self.0.target;
-        let answer = self
-            .run(&sql::audit(&target.table), false, IfNoTable::Empty)
-            .await?;
-        Ok(answer
-            .rows
-            .iter()
-            .flat_map(|row| sql::findings(target, row))
-            .collect())
+        let Shared { target, connection } = &*self.0;
+        let audit = |session: Arc<Session>| async move {
+            let mut findings = Vec::new();
+            // One at a time, so that a view that is closed to this role hides only its own check.
+            for check in audit::checks(&target.table, target.options.durability) {
+                match session.ask(target, std::slice::from_ref(&check)).await {
+                    Ok(found) => findings.extend(found),
+                    Err(error) if error.is_retryable() => return Err(error.with_context(target)),
+                    Err(error) => findings.push(Finding::new(
+                        format!("could not check {}: {}", check.subject, error.problem()),
+                        "let the role read that, or check it by hand",
+                    )),
+                }
+            }
+            let name_server =
+                |it: Finding| Finding::new(format!("{target}: {}", it.problem), it.fix);
+            Ok(findings.into_iter().map(name_server).collect())
+        };
+        connection
+            .call(target, || Session::open(target), audit)
+            .await
     }
 }
 

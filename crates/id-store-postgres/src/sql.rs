@@ -6,8 +6,8 @@
 use std::str::FromStr;
 use std::time::{Duration, UNIX_EPOCH};
 
-use id_core::store::{Finding, List, Record, Reserve, Revision, Swap, Witness};
-use id_core::{Durability, ErrorKind, Result};
+use id_core::store::{List, Record, Reserve, Revision, Swap, Witness};
+use id_core::{ErrorKind, Result};
 use postgres_protocol::escape::escape_literal as quote;
 use tokio_postgres::SimpleQueryRow;
 
@@ -21,18 +21,32 @@ const FORMAT: i32 = 1;
 const DURABLY: &str = "CASE current_setting('synchronous_commit') \
                        WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
 
-/// A promotion starts a new timeline. On a standby, this fails.
-const WITNESS: &str = "SELECT system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8), \
-                       (extract(epoch FROM clock_timestamp()) * 1000000)::bigint \
-                       FROM pg_control_system()";
+/// One row: the incarnation, the identity of the table, and the time in microseconds.
+///
+/// A promotion starts a new timeline. A table that is restored from a dump gets a new OID, and a
+/// database that is cloned gets one too; VACUUM FULL and the like change neither. A missing table
+/// counts as 0, which no record is ever stamped with. On a standby, this statement fails.
+fn select_witness(table: &str) -> String {
+    format!(
+        "SELECT system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8), \
+         (SELECT oid FROM pg_database WHERE datname = current_database()) \
+             || '/' || coalesce(to_regclass({})::oid, 0), \
+         (extract(epoch FROM clock_timestamp()) * 1000000)::bigint \
+         FROM pg_control_system()",
+        quote(table)
+    )
+}
 
 /// At a stricter isolation level, concurrent reservations would fail. Without the lock timeout,
-/// backends whose client has given up would pile up behind a locked row.
-pub(crate) fn transaction(sql: &str, witness: bool, timeout: Duration) -> String {
+/// backends whose client has given up would pile up behind a locked row. A warning is the only sign
+/// that the commit did not reach a synchronous standby, so the server must send warnings.
+pub(crate) fn transaction(target: &Target, sql: &str, witness: bool) -> String {
+    let witness = witness.then(|| select_witness(&target.table));
     format!(
-        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {}; {sql}; {}",
-        (timeout.as_millis() * 2).div_ceil(3),
-        if witness { WITNESS } else { "" },
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {}; \
+         SET LOCAL client_min_messages = warning; {sql}; {}",
+        (target.options.timeout.as_millis() * 2).div_ceil(3),
+        witness.unwrap_or_default(),
     )
 }
 
@@ -126,49 +140,6 @@ pub(crate) fn list(table: &str, request: &List) -> String {
     )
 }
 
-/// `sync_state` is hidden from an ordinary role, so several standbys then count as a risk.
-/// Backups and logical subscribers are never promoted.
-pub(crate) fn audit(table: &str) -> String {
-    format!(
-        "SELECT current_setting('fsync') = 'off',
-        (SELECT relpersistence <> 'p' FROM pg_class WHERE oid = to_regclass({})),
-        count(*) > 0 AND (current_setting('synchronous_standby_names') = ''
-            OR current_setting('synchronous_commit') = 'local'
-            OR bool_or(sync_state IN ('async', 'potential'))
-            OR count(*) > 1 AND bool_or(sync_state IS DISTINCT FROM 'sync'))
-        FROM pg_stat_replication
-        WHERE application_name !~ '^(pg_basebackup|pg_receivewal|barman_)' AND NOT EXISTS
-            (SELECT FROM pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')",
-        quote(table)
-    )
-}
-
-pub(crate) fn findings(target: &Target, row: &SimpleQueryRow) -> Vec<Finding> {
-    let trusted = target.options.durability == Durability::Trusted;
-    let risks = [
-        (
-            true,
-            "fsync is off, so power loss undoes commits",
-            "set fsync = on",
-        ),
-        (
-            true,
-            "the table is unlogged, so a crash empties it",
-            "ALTER TABLE ... SET LOGGED",
-        ),
-        (
-            trusted,
-            "it is trusted, but seems to have an asynchronous standby, whose promotion can lose \
-             commits",
-            "replicate synchronously, or create the counters with durability=guarded",
-        ),
-    ];
-    let found = (risks.into_iter().enumerate())
-        .filter(|&(index, (applies, ..))| applies && column(row, index) == Some('t'));
-    let finding = |(_, (_, problem, fix))| Finding::new(format!("{target}: {problem}"), fix);
-    found.map(finding).collect()
-}
-
 pub(crate) fn column<T: FromStr>(row: &SimpleQueryRow, index: usize) -> Option<T> {
     row.try_get(index).ok()??.parse().ok()
 }
@@ -199,6 +170,8 @@ pub(crate) fn record(target: &Target, row: &SimpleQueryRow) -> Result<Record> {
 }
 
 pub(crate) fn witness(row: &SimpleQueryRow) -> Option<Witness> {
-    let time = UNIX_EPOCH.checked_add(Duration::from_micros(column(row, 1)?))?;
-    Some(Witness::new(column::<String>(row, 0)?, time))
+    let (incarnation, table_identity): (String, String) = (column(row, 0)?, column(row, 1)?);
+    let time = UNIX_EPOCH.checked_add(Duration::from_micros(column(row, 2)?))?;
+    let long_incarnation = format!("{incarnation}/{table_identity}");
+    Some(Witness::new(incarnation, time).with_long_incarnation(long_incarnation))
 }

@@ -1,5 +1,9 @@
 //! What is particular to PostgreSQL.
 
+mod audit;
+mod losses;
+mod reconnecting;
+
 use std::time::Duration;
 
 use futures_util::future::join_all;

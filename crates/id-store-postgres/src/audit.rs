@@ -1,0 +1,142 @@
+//! The settings of a server that put the promise at risk, each as a condition in SQL. Pure.
+
+use id_core::Durability;
+use id_core::store::Finding;
+use postgres_protocol::escape::escape_literal as quote;
+
+const IS_AURORA: &str = "to_regprocedure('aurora_version()') IS NOT NULL";
+const IS_NEON: &str = "coalesce(current_setting('neon.timeline_id', true), '') <> ''";
+
+/// What to do about a server on which guarded counters would not notice a loss.
+pub(crate) const USE_TRUSTED: &str = "use durability=trusted, and after each restore run \
+     `idctl recover` on every counter before any client starts";
+
+/// One question to the server.
+pub(crate) struct Check {
+    /// What is unknown if the server will not answer.
+    pub subject: &'static str,
+    /// True if the server has the problem.
+    condition: String,
+    problem: &'static str,
+    fix: String,
+}
+
+impl Check {
+    pub fn finding(&self) -> Finding {
+        Finding::new(self.problem, &self.fix)
+    }
+}
+
+/// A statement that gives the index of each check whose problem the server has.
+pub(crate) fn statement(checks: &[Check]) -> String {
+    let select =
+        |(index, check): (usize, &Check)| format!("SELECT '{index}' WHERE {}", check.condition);
+    let selects: Vec<String> = checks.iter().enumerate().map(select).collect();
+    selects.join(" UNION ALL ")
+}
+
+/// The servers that can go back to an earlier state and keep their incarnation.
+pub(crate) fn hidden_loss_checks() -> Vec<Check> {
+    vec![
+        Check {
+            subject: "whether it is Aurora",
+            condition: IS_AURORA.into(),
+            problem: "it is Aurora, whose storage does not show a loss in the timeline, so \
+                      durability=guarded cannot vouch for it",
+            fix: USE_TRUSTED.into(),
+        },
+        Check {
+            subject: "whether it is Neon",
+            condition: IS_NEON.into(),
+            problem: "it is Neon, whose timeline stays the same when a branch is restored, so \
+                      durability=guarded cannot vouch for it",
+            fix: USE_TRUSTED.into(),
+        },
+    ]
+}
+
+/// Everything that the audit asks of a store with this table.
+pub(crate) fn checks(table: &str, durability: Durability) -> Vec<Check> {
+    let table_oid = format!("to_regclass({})", quote(table));
+    let may_write = |role: &str| {
+        format!(
+            "(has_table_privilege({role}, {table_oid}::oid, 'DELETE, TRUNCATE') \
+             OR has_any_column_privilege({role}, {table_oid}::oid, 'INSERT, UPDATE'))"
+        )
+    };
+    let mut checks = vec![
+        Check {
+            subject: "fsync",
+            // Neon keeps commits on other machines, and turns fsync off by design.
+            condition: format!("current_setting('fsync') = 'off' AND NOT {IS_NEON}"),
+            problem: "fsync is off, so power loss undoes commits",
+            fix: "set fsync = on".into(),
+        },
+        Check {
+            subject: "whether the table is logged",
+            condition: format!(
+                "(SELECT relpersistence <> 'p' FROM pg_class WHERE oid = {table_oid})"
+            ),
+            problem: "the table is unlogged, so a crash empties it",
+            fix: format!("ALTER TABLE {table} SET LOGGED"),
+        },
+        Check {
+            subject: "whether PUBLIC may write the table",
+            condition: may_write("'public'"),
+            problem: "PUBLIC may write the table, so any role can set a counter back",
+            fix: format!("REVOKE ALL ON {table} FROM PUBLIC"),
+        },
+        Check {
+            subject: "whether anon may write the table",
+            // What PUBLIC may do, every role may, and that is already reported.
+            condition: format!(
+                "NOT {} AND EXISTS (SELECT FROM pg_roles \
+                 WHERE rolname IN ('anon', 'authenticated') AND {})",
+                may_write("'public'"),
+                may_write("oid"),
+            ),
+            problem: "the role anon or authenticated may write the table, so a visitor to a web \
+                      API such as Supabase's can set a counter back",
+            fix: format!("REVOKE ALL ON {table} FROM anon, authenticated"),
+        },
+    ];
+    checks.extend(match durability {
+        Durability::Guarded => hidden_loss_checks(),
+        _ => standby_checks(),
+    });
+    checks
+}
+
+/// The standbys whose promotion could lose a commit.
+fn standby_checks() -> Vec<Check> {
+    vec![
+        Check {
+            subject: "its standbys",
+            // `sync_state` is hidden from an ordinary role, so several standbys then count as a
+            // risk. Backups and logical subscribers are never promoted.
+            condition: "(SELECT count(*) > 0 AND (current_setting('synchronous_standby_names') = ''
+                    OR current_setting('synchronous_commit') = 'local'
+                    OR bool_or(sync_state IN ('async', 'potential'))
+                    OR count(*) > 1 AND bool_or(sync_state IS DISTINCT FROM 'sync'))
+                FROM pg_stat_replication
+                WHERE application_name !~ '^(pg_basebackup|pg_receivewal|barman_)'
+                AND NOT EXISTS (SELECT FROM pg_replication_slots
+                    WHERE active_pid = pid AND slot_type = 'logical'))"
+                .into(),
+            problem: "it is trusted, but seems to have an asynchronous standby, whose promotion \
+                      can lose commits",
+            fix: "replicate synchronously, or create the counters with durability=guarded".into(),
+        },
+        Check {
+            subject: "its replication slots",
+            condition: "EXISTS (SELECT FROM pg_replication_slots \
+                        WHERE slot_type = 'physical' AND NOT active)"
+                .into(),
+            problem: "it is trusted, but a standby that has a replication slot is disconnected, \
+                      and its promotion can lose commits",
+            fix: "find it in pg_replication_slots, and reconnect it or drop its slot, or create \
+                  the counters with durability=guarded"
+                .into(),
+        },
+    ]
+}

@@ -1,0 +1,56 @@
+//! What the audit finds on PostgreSQL.
+
+use integration_tests::Postgres;
+
+use crate::support::{connect, first_id};
+
+/// Asserts that the audit has one finding for each of `words`, in that order.
+async fn assert_finds(url: &str, words: &[&str]) {
+    let findings = connect(url).await.audit().await.unwrap();
+    assert_eq!(findings.len(), words.len(), "{findings:?}");
+    for (finding, word) in findings.iter().zip(words) {
+        assert!(finding.problem.contains(word), "{finding:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_table_that_strangers_may_write_is_found() {
+    let postgres = Postgres::start("");
+    let url = postgres.url();
+    postgres.sql("CREATE ROLE anon; CREATE ROLE authenticated");
+    assert_finds(&url, &[]).await;
+    first_id(&url).await.unwrap();
+    postgres.sql("GRANT SELECT ON id_records TO PUBLIC, anon");
+    assert_finds(&url, &[]).await;
+    for role in ["PUBLIC", "anon", "authenticated"] {
+        for privilege in ["INSERT", "UPDATE (mark)", "DELETE", "TRUNCATE"] {
+            postgres.sql(&format!("GRANT {privilege} ON id_records TO {role}"));
+            assert_finds(&url, &[role]).await;
+            postgres.sql(&connect(&url).await.audit().await.unwrap()[0].fix);
+            assert_finds(&url, &[]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_disconnected_standby_with_a_slot_is_found() {
+    let postgres = Postgres::start("");
+    postgres.sql("SELECT pg_create_physical_replication_slot('standby', true)");
+    assert_finds(&postgres.url(), &["disconnected"]).await;
+    assert_finds(&format!("{}?durability=guarded", postgres.url()), &[]).await;
+}
+
+#[tokio::test]
+async fn what_cannot_be_checked_is_reported_and_hides_nothing_else() {
+    let postgres = Postgres::start("fsync = off");
+    postgres
+        .sql("CREATE USER app PASSWORD 'hunter2'; REVOKE ALL ON pg_stat_replication FROM PUBLIC");
+    let url = postgres.url().replace("admin", "app:hunter2");
+    assert_finds(&url, &["fsync is off", "could not check its standbys"]).await;
+}
+
+#[tokio::test]
+async fn neon_is_not_told_to_turn_fsync_on() {
+    let postgres = Postgres::start("fsync = off\nneon.timeline_id = 'b93d7329'");
+    assert_finds(&postgres.url(), &[]).await;
+}
