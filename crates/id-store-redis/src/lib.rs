@@ -1,11 +1,15 @@
 #![doc = include_str!("../README.md")]
 
+mod admission;
+mod audit;
 mod connection;
+mod errors;
 mod keys;
+mod scan;
 mod script;
 mod sentinel;
-mod server;
 mod target;
+mod url;
 
 use std::fmt;
 use std::sync::Arc;
@@ -77,7 +81,7 @@ impl RedisStore {
         let attempt = |host| async move {
             let mut connection = Connection::open(target, host).await?;
             // On every connection, because a failover leads to another server.
-            server::admit(&mut connection, target).await?;
+            admission::admit(&mut connection, target).await?;
             Ok(connection)
         };
         let hosts = match self.is_cluster() {
@@ -129,7 +133,7 @@ impl HiSource for RedisStore {
     }
 
     async fn list(&self, request: List) -> Result<Page> {
-        self.call(|connection| server::scan(connection, &self.0.target, &request))
+        self.call(|connection| scan::scan(connection, &self.0.target, &request))
             .await
     }
 
@@ -150,7 +154,7 @@ impl HiSource for RedisStore {
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
-        self.call(|connection| server::audit(connection, &self.0.target))
+        self.call(|connection| audit::audit(connection, &self.0.target))
             .await
     }
 }
