@@ -26,7 +26,7 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
     let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
     let scheme = scheme.to_lowercase();
     let backend = match scheme.split('+').next().unwrap_or_default() {
-        "rediss" => "redis",
+        "rediss" | "valkey" | "valkeys" | "unix" => "redis",
         "postgresql" => "postgres",
         backend => backend,
     };
