@@ -71,6 +71,7 @@ fn object(counter: &Description) -> Value {
         State::Exhausted => "exhausted",
         State::Recovering => "recovering",
         State::InDoubt => "in-doubt",
+        State::AheadOfClock => "ahead-of-clock",
         _ => "unknown",
     };
     let common = json!({

@@ -83,5 +83,5 @@ pub(crate) fn unix_us(time: SystemTime) -> i64 {
 }
 
 pub(crate) fn system_time(unix_us: i64) -> SystemTime {
-    UNIX_EPOCH + duration(unix_us)
+    UNIX_EPOCH + duration(unix_us.min(MAX_US))
 }

@@ -45,7 +45,14 @@ pub(crate) struct Snapshot {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Seen {
     pub incarnation: Option<String>,
+    pub long_incarnation: Option<String>,
     pub time_us: i64,
+}
+
+impl Seen {
+    pub fn has_incarnation_of(&self, other: &Self) -> bool {
+        self.incarnation == other.incarnation && self.long_incarnation == other.long_incarnation
+    }
 }
 
 /// The span `(from, to]`, and the mark that was found.
@@ -173,6 +180,22 @@ impl Counter {
         self.swap(swap).await
     }
 
+    /// Stores `after` if the record is exactly as `before` has it, and then returns the witness.
+    /// The caller picks the new revision, so that it can recognise the write if the reply is lost.
+    pub async fn advance(&self, before: &Snapshot, after: &Snapshot) -> Result<Option<Seen>> {
+        let record = Record::new(after.mark, after.definition.encode(), after.revision);
+        let swap = Swap::replace(&self.name, before.revision, record).if_mark(before.mark);
+        let send = |witness| self.store().swap(swap.witness(witness));
+        let (swapped, seen) = self.call(send).await?;
+        Ok(swapped.then_some(seen))
+    }
+
+    /// Asks for the store's time, also on a trusted store, which may not be able to tell.
+    pub async fn ask_store_time_us(&self) -> Result<Option<i64>> {
+        let reply = self.store().get(Get::new(&self.name).witness(true)).await?;
+        Ok(reply.witness.map(|witness| unix_us(witness.time)))
+    }
+
     async fn swap(&self, swap: Swap) -> Result<Option<Revision>> {
         let revision = swap.replacement.as_ref().map(|record| record.revision);
         let swapped = self.store().swap(swap).await?.value;
@@ -221,19 +244,17 @@ impl Counter {
         let (lowest, highest) = (time_us - self.time().monotonic_us(), time_us - sent_us);
         let mut offset_us = lock(&self.link.store_offset_us);
         *offset_us = Some(offset_us.map_or(lowest, |known| known.min(highest).max(lowest)));
-        let incarnation = Some(witness.incarnation);
-        Ok((
-            value,
-            Seen {
-                incarnation,
-                time_us,
-            },
-        ))
+        let seen = Seen {
+            incarnation: Some(witness.incarnation),
+            long_incarnation: witness.long_incarnation,
+            time_us,
+        };
+        Ok((value, seen))
     }
 }
 
 /// From the operating system, because a seeded generator could give two processes one token.
-fn new_revision() -> Result<Revision> {
+pub(crate) fn new_revision() -> Result<Revision> {
     let token = getrandom::u64().map_err(|cause| {
         Error::new(
             ErrorKind::Unavailable,

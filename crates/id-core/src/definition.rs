@@ -10,6 +10,9 @@ use crate::{Error, ErrorKind, Layout, Result};
 
 const FORMAT: u32 = 1;
 
+/// Stands before a long stamp that is [adopted](LongStamp::adopted).
+const ADOPTED: &str = "adopted";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Definition {
     pub kind: Kind,
@@ -17,8 +20,41 @@ pub(crate) struct Definition {
     pub guarded: bool,
     /// The incarnation under which it was last recovered.
     pub stamp: Option<String>,
-    /// Set while a doubt is on record: the highest ID known to have been granted, or 0.
-    pub doubt: Option<i64>,
+    /// The long incarnation that goes with the stamp, if the store has one. The first release drops
+    /// it whenever it rewrites the record.
+    pub long_stamp: Option<LongStamp>,
+    pub doubt: Option<Doubt>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct LongStamp {
+    pub incarnation: String,
+    /// Whether it was added to a Snowflake's name that looked sound, and not written by a recovery.
+    /// The name's mark then says nothing about a loss that only the long incarnation shows.
+    pub adopted: bool,
+}
+
+/// A doubt that is written in the record, so that every client obeys it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Doubt {
+    /// The record is new, and may take the place of one that was lost. Stored as 0.
+    BeingCreated,
+    /// A client noticed a loss. The number is a HiLo's highest ID, or a sequence's highest mark,
+    /// that is known to have been granted. It is 1 if none is known.
+    Recorded(i64),
+}
+
+impl Doubt {
+    pub fn granted_up_to(known: Option<i64>) -> Self {
+        Self::Recorded(known.unwrap_or(1).max(1))
+    }
+
+    pub fn known_grant(self) -> Option<i64> {
+        match self {
+            Self::Recorded(known @ 2..) => Some(known),
+            Self::Recorded(_) | Self::BeingCreated => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +91,7 @@ impl Definition {
             kind,
             guarded,
             stamp: None,
+            long_stamp: None,
             doubt: None,
         }
     }
@@ -97,18 +134,29 @@ impl Definition {
             Kind::Slot => {}
         }
         put("guarded", &self.guarded);
+        // The first release takes an unknown field for damage, but keeps the last of a repeated one.
+        if let Some(long_stamp) = &self.long_stamp {
+            if long_stamp.adopted {
+                put("stamp", &ADOPTED);
+            }
+            put("stamp", &long_stamp.incarnation);
+        }
         if let Some(stamp) = &self.stamp {
             put("stamp", stamp);
         }
-        if let Some(doubt) = &self.doubt {
-            put("doubt", doubt);
+        match self.doubt {
+            Some(Doubt::BeingCreated) => put("doubt", &0),
+            Some(Doubt::Recorded(known)) => put("doubt", &known),
+            None => {}
         }
         text.finish()
     }
 
     pub fn decode(text: &str) -> Result<Self> {
         let pairs = form_urlencoded::parse(text.as_bytes()).into_owned();
-        let mut fields = Fields(pairs.collect());
+        let (stamps, others): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| key == "stamp");
+        let mut stamps_from_last = stamps.into_iter().map(|(_, value)| value).rev();
+        let mut fields = Fields(HashMap::from_iter(others));
         match fields.take::<u32>("format")? {
             FORMAT => {}
             0 => return Err(damaged("its format is 0")),
@@ -125,8 +173,15 @@ impl Definition {
         let definition = Self {
             kind: fields.kind()?,
             guarded: fields.take("guarded")?,
-            stamp: fields.optional("stamp")?,
-            doubt: fields.optional("doubt")?,
+            stamp: stamps_from_last.next(),
+            long_stamp: stamps_from_last.next().map(|incarnation| LongStamp {
+                incarnation,
+                adopted: stamps_from_last.any(|stamp| stamp == ADOPTED),
+            }),
+            doubt: fields.optional("doubt")?.map(|number| match number {
+                0 => Doubt::BeingCreated,
+                known => Doubt::Recorded(known),
+            }),
         };
         match fields.0.keys().min() {
             Some(key) => Err(damaged(format!("it has an unknown field {key:?}"))),

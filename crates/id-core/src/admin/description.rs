@@ -2,8 +2,10 @@
 
 use std::time::SystemTime;
 
+use crate::clock::system_time;
 use crate::counter::Snapshot;
 use crate::definition::Kind;
+use crate::recovery::{LONGEST_RECOVERY_US, ahead_of_clock_until_us};
 use crate::refill::Room;
 use crate::{Durability, IntegerType, Layout, Recovery, Result};
 
@@ -24,6 +26,9 @@ pub struct Description {
     pub position: Option<i64>,
     /// How many more values can be reserved. For a Snowflake: how many one worker can issue.
     pub headroom: u64,
+    /// In the state [`AheadOfClock`](State::AheadOfClock): when it can grant again, by the store's
+    /// clock.
+    pub ahead_until: Option<SystemTime>,
 }
 
 /// The stored settings of each kind of counter.
@@ -94,6 +99,9 @@ pub enum State {
     Recovering,
     /// The store may have lost data, and the counter waits for [`recover`](super::recover).
     InDoubt,
+    /// It was moved on while the store's clock was ahead, or that clock is now behind. It grants
+    /// nothing until the clock reaches [`ahead_until`](Description::ahead_until).
+    AheadOfClock,
 }
 
 impl Description {
@@ -115,10 +123,8 @@ impl Description {
                 (settings, formula.last_id(mark), formula.room(mark), false)
             }
             Kind::Sequence(spec) => {
-                let altered = spec
-                    .pending
-                    .map(|shape| (spec.series.reshaped(mark, shape), 0));
-                let (series, mark) = altered.unwrap_or((spec.series, mark));
+                let (spec, mark) = spec.finished(mark);
+                let series = spec.series;
                 let settings = Settings::Sequence {
                     integer_type: spec.integer_type,
                     start: spec.start,
@@ -144,7 +150,9 @@ impl Description {
             }
             Kind::Slot => return Err(definition.kind.is_not("counter")),
         };
+        let ahead_until = ahead_until_us(snapshot, now_us).map(system_time);
         let state = match snapshot.in_doubt() || blocked {
+            _ if ahead_until.is_some() => State::AheadOfClock,
             true if definition.recovers_alone() => State::Recovering,
             true => State::InDoubt,
             false if room.left == 0 => State::Exhausted,
@@ -162,6 +170,21 @@ impl Description {
             state,
             position: position.filter(|_| !snapshot.in_doubt()),
             headroom: room.left,
+            ahead_until,
         })
+    }
+}
+
+fn ahead_until_us(snapshot: &Snapshot, now_us: i64) -> Option<i64> {
+    match snapshot.definition.kind {
+        Kind::HiLo(formula) if formula.paced => {
+            let last_id = formula.end_of(snapshot.mark);
+            ahead_of_clock_until_us(last_id, formula.increment_size, now_us)
+        }
+        Kind::Snowflake(layout) if snapshot.definition.guarded => {
+            let free_at_us = layout.start_of(snapshot.mark);
+            (free_at_us > now_us + LONGEST_RECOVERY_US).then_some(free_at_us)
+        }
+        _ => None,
     }
 }

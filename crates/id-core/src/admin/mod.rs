@@ -43,7 +43,7 @@ pub async fn describe(store: impl HiSource + 'static, name: &str) -> Result<Desc
         let snapshot = retry(DEFAULT_TIMEOUT, || counter.read())
             .await?
             .ok_or_else(not_found)?;
-        let now_us = match snapshot.definition.guarded {
+        let now_us = match snapshot.definition.needs_witness() {
             true => snapshot.seen.time_us,
             false => counter.time().wall_us(),
         };

@@ -17,7 +17,7 @@ pub struct HiLoConfig {
     pub(super) common: Common,
     pub(super) wanted: Wanted,
     pub(super) refill: Refill,
-    start: i64,
+    start: Option<i64>,
 }
 
 /// The stored settings that were given.
@@ -37,7 +37,7 @@ impl HiLoConfig {
             common: Common::new(name),
             wanted: Wanted::default(),
             refill: Refill::adaptive(),
-            start: 1,
+            start: None,
         }
     }
 
@@ -52,7 +52,7 @@ impl HiLoConfig {
     /// The first ID, 1 by default. It matters only at creation. A paced counter starts higher.
     #[must_use]
     pub fn start(mut self, start: i64) -> Self {
-        self.start = start;
+        self.start = Some(start);
         self
     }
 
@@ -88,13 +88,49 @@ impl HiLoConfig {
     /// What a new counter would store.
     pub(super) fn formula(&self, guarded: bool) -> Formula {
         Formula {
-            start: self.start,
+            start: self.start.unwrap_or(1),
             max: self.wanted.max.unwrap_or(i64::MAX),
             increment_size: self.wanted.increment_size.unwrap_or(1),
             paced: match self.wanted.recovery {
                 Recovery::Auto => guarded,
                 recovery => recovery == Recovery::Clock,
             },
+        }
+    }
+
+    /// Someone who gives a start expects IDs from there, or at least none below it.
+    pub(super) fn warn_if_start_is_ignored(&self, stored: &Formula, mark: i64) {
+        let (Some(start), counter) = (self.start, &self.common.name) else {
+            return;
+        };
+        if stored.paced {
+            tracing::warn!(
+                counter,
+                "start {start} is ignored, because a paced counter takes its IDs from the store's \
+                 clock; for IDs that count from a start, create it with Recovery::Manual"
+            );
+        } else if start - 1 > stored.bounded_end_of(mark) {
+            tracing::warn!(
+                counter,
+                "start {start} is ignored, because the counter exists and has not got that far; \
+                 to skip the IDs before it, call advance_past"
+            );
+        }
+    }
+
+    /// A flush of a guarded store also loses the settings that this config leaves out.
+    pub(super) fn warn_if_not_recreated_alike(&self, stored: &Formula) {
+        let (new, start) = (self.formula(true), stored.start);
+        if self.common.create_if_missing && new.paced && *stored != (Formula { start, ..new }) {
+            tracing::warn!(
+                counter = self.common.name,
+                "if the store is flushed, create_if_missing would not recreate this counter as it \
+                 is, but paced and with default settings; give the config the stored ones \
+                 (recovery {}, max {}, increment size {}), or leave create_if_missing out",
+                Recovery::of(stored),
+                stored.max,
+                stored.increment_size
+            );
         }
     }
 }

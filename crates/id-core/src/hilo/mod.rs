@@ -3,6 +3,7 @@
 mod config;
 mod formula;
 mod local;
+mod pacing;
 mod range;
 mod supply;
 

@@ -2,27 +2,26 @@
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
 
 use super::config::Wanted;
+use super::pacing::{Pacer, check_above_ceiling, check_below_ceiling};
 use super::{Formula, HiLoConfig, Recovery};
-use crate::clock::{duration, micros};
 use crate::counter::{Counter, Snapshot};
 use crate::definition::{Definition, Kind};
 use crate::open::{Creation, find};
-use crate::recovery::{self, Memory, ceiling};
+use crate::recovery::{self, HighWater, ceiling};
 use crate::refill::{Block, Fetched, Identity, Supply};
 use crate::retry::{ROUNDS, contended, retry};
 use crate::{Error, ErrorKind, Result};
 
-/// At the ceiling, wait until this many IDs are earned (10 ms), so as not to hammer the store.
-const PACED_BATCH: u64 = 10_000;
-
 pub(super) struct HiLoSupply {
     counter: Counter,
     wanted: Wanted,
+    /// Whether the counter was paced when this handle was opened.
+    paced: bool,
+    pacer: Pacer,
     recreate: Option<Box<Definition>>,
-    memory: Memory,
+    high_water: HighWater,
     /// The highest ID that this handle was advanced past.
     floor: AtomicI64,
 }
@@ -55,8 +54,10 @@ impl HiLoSupply {
         let supply = Self {
             counter,
             wanted: config.wanted,
+            paced: formula_of(&snapshot)?.paced,
+            pacer: Pacer::default(),
             recreate: recreate.then(|| Box::new(snapshot.definition.clone())),
-            memory: Memory::default(),
+            high_water: HighWater::default(),
             floor: AtomicI64::new(0),
         };
         if supply.formula(&snapshot)?.paced && config.wanted.recovery == Recovery::Auto {
@@ -67,17 +68,30 @@ impl HiLoSupply {
                  Recovery::Manual, or on a store with durability=trusted"
             );
         }
-        if snapshot.in_doubt() {
+        if !snapshot.is_settled() {
             snapshot = retry(supply.counter.timeout(), || supply.load()).await?;
+        }
+        let stored = supply.formula(&snapshot)?;
+        config.warn_if_start_is_ignored(&stored, snapshot.mark);
+        if guarded {
+            config.warn_if_not_recreated_alike(&stored);
         }
         Ok((supply, snapshot))
     }
 
     pub fn formula(&self, snapshot: &Snapshot) -> Result<Formula> {
-        match snapshot.definition.kind {
-            Kind::HiLo(formula) => self.wanted.check(&formula).map(|()| formula),
-            other => Err(other.is_not("hilo")),
+        let formula = formula_of(snapshot)?;
+        self.wanted.check(&formula)?;
+        // The two kinds of ID differ by trillions, so a column that holds one may not hold the other.
+        if formula.paced != self.paced {
+            let recovery = Recovery::of(&formula);
+            let problem = format!("it was created again, with the recovery {recovery}");
+            return Err(Error::new(ErrorKind::Mismatch, problem).with_remedy(
+                "if that was meant, open it again. If not, drop it, and create it with its old \
+                 settings and a start past every ID that it gave out",
+            ));
         }
+        Ok(formula)
     }
 
     pub async fn advance_past(&self, id: i64) -> Result<()> {
@@ -89,45 +103,21 @@ impl HiLoSupply {
                 check_below_ceiling("the value", id, snapshot.seen.time_us)?;
             }
             let request = self.counter.request(&snapshot, 0, 0).floor(floor);
-            let recalled = self.memory.recall();
+            let before = self.high_water.reached();
             if let Some(grant) = recovery::grant(&self.counter, &snapshot, request).await? {
                 let (found, last) = (formula.end_of(grant.found), formula.end_of(floor));
-                if self
-                    .memory
-                    .vet(recalled, snapshot.revision, found, last.min(formula.max))
-                {
+                if self.high_water.accept_ids(
+                    &before,
+                    snapshot.revision,
+                    found,
+                    last.min(formula.max),
+                ) {
                     self.floor.fetch_max(id, SeqCst);
                     return Ok(());
                 }
             }
         }
         Err(contended())
-    }
-
-    /// Waits until the ceiling allows a grant above `mark`. Returns the highest hi value it allows.
-    async fn pace(&self, formula: &Formula, mark: i64, least: u64, most: u64) -> Result<i64> {
-        let wait_us = |ids: u64| {
-            let last_id = formula.end_of(mark.saturating_add_unsigned(formula.hi_count(ids)));
-            last_id.saturating_sub(ceiling(self.counter.store_now_us()))
-        };
-        let (needed_us, timeout) = (wait_us(least), self.counter.timeout());
-        if needed_us > micros(timeout) {
-            return Err(Error::new(
-                ErrorKind::RateLimited,
-                format!(
-                    "it is paced at a million IDs a second, so {least} more would take {:.1?}, \
-                     longer than the timeout of {timeout:?}; ask for fewer, or raise the timeout",
-                    duration(needed_us)
-                ),
-            ));
-        }
-        let batch_us = wait_us(least.max(most.min(PACED_BATCH)));
-        if batch_us > 0 {
-            // In steps, so that a second loss is seen without waiting out the first.
-            let step = (timeout / 8).max(Duration::from_millis(500));
-            tokio::time::sleep(duration(batch_us).min(step)).await;
-        }
-        Ok(formula.hi_within(ceiling(self.counter.store_now_us())))
     }
 }
 
@@ -139,7 +129,7 @@ impl Supply for HiLoSupply {
     }
 
     async fn load(&self) -> Result<Snapshot> {
-        recovery::settle(&self.counter, self.recreate.as_deref(), &self.memory).await
+        recovery::settle(&self.counter, self.recreate.as_deref(), &self.high_water).await
     }
 
     async fn reserve(
@@ -155,11 +145,13 @@ impl Supply for HiLoSupply {
         }
         let mut limit = formula.hi_of(formula.max);
         if formula.paced {
-            limit = limit.min(self.pace(&formula, snapshot.mark, least, most).await?);
+            let paced_limit =
+                (self.pacer).wait(&self.counter, &formula, snapshot.mark, least, most);
+            limit = limit.min(paced_limit.await?);
         }
         let (least, most) = (formula.hi_count(least), formula.hi_count(most));
         let request = self.counter.request(snapshot, least, most).limit(limit);
-        let recalled = self.memory.recall();
+        let before = self.high_water.reached();
         let Some(grant) = recovery::grant(&self.counter, snapshot, request).await? else {
             return Ok(None);
         };
@@ -175,8 +167,8 @@ impl Supply for HiLoSupply {
         };
         let found_id = formula.end_of(grant.found);
         let sound = self
-            .memory
-            .vet(recalled, snapshot.revision, found_id, block.to);
+            .high_water
+            .accept_ids(&before, snapshot.revision, found_id, block.to);
         let enough = usable >= grant.from.saturating_add_unsigned(least);
         Ok((sound && enough).then(|| Fetched {
             block,
@@ -185,28 +177,18 @@ impl Supply for HiLoSupply {
         }))
     }
 
+    fn cause_of_delay(&self) -> Option<Error> {
+        self.pacer.cause_of_delay(&self.counter)
+    }
+
     fn admit(&self, block: Block<Identity>) -> Option<Block<Identity>> {
         block.above(self.floor.load(SeqCst))
     }
 }
 
-fn check_below_ceiling(what: &str, id: i64, now_us: i64) -> Result<()> {
-    match ceiling(now_us) {
-        ceiling if id > ceiling => Err(off_pace(format!("{what} {id} is above"), ceiling)),
-        _ => Ok(()),
+fn formula_of(snapshot: &Snapshot) -> Result<Formula> {
+    match snapshot.definition.kind {
+        Kind::HiLo(formula) => Ok(formula),
+        other => Err(other.is_not("hilo")),
     }
-}
-
-fn check_above_ceiling(max: i64, now_us: i64) -> Result<()> {
-    match ceiling(now_us) {
-        ceiling if max < ceiling => Err(off_pace(format!("max {max} is below"), ceiling)),
-        _ => Ok(()),
-    }
-}
-
-fn off_pace(problem: String, ceiling: i64) -> Error {
-    Error::invalid(format!(
-        "{problem} {ceiling}, where a paced counter's IDs are now (the microseconds since 2025); \
-         create the counter with manual recovery, or on a store with durability=trusted"
-    ))
 }

@@ -22,6 +22,14 @@ pub(crate) fn ceiling(now_us: i64) -> i64 {
     now_us - PACE_EPOCH_US
 }
 
+/// When the ceiling reaches `id`, if that is further off than a recovery explains. The store's
+/// clock was then ahead when the counter last moved, or is behind now.
+pub(crate) fn ahead_of_clock_until_us(id: i64, increment_size: u64, now_us: i64) -> Option<i64> {
+    // A recovery rounds up to a whole hi value, and the clock that it read may differ by the margin.
+    let explained = past_every_block(now_us + MARGIN_US).saturating_add_unsigned(increment_size);
+    (id > explained).then(|| id.saturating_add(PACE_EPOCH_US))
+}
+
 /// No paced counter has granted a higher ID.
 pub(super) fn past_every_block(now_us: i64) -> i64 {
     ceiling(now_us + MARGIN_US)

@@ -1,8 +1,8 @@
 //! Recovery by an operator, for counters that the clock does not bound.
 
-use super::stamp;
+use super::stamp_as;
 use crate::counter::{Counter, Snapshot, not_found};
-use crate::definition::{Definition, Kind};
+use crate::definition::{Definition, Doubt, Kind};
 use crate::retry::{ROUNDS, contended};
 use crate::{Error, ErrorKind, Result};
 
@@ -25,21 +25,24 @@ pub(super) fn in_doubt(snapshot: &Snapshot, remembered: Option<i64>) -> Error {
     let Snapshot {
         definition, mark, ..
     } = snapshot;
+    let on_record = definition.doubt.and_then(Doubt::known_grant);
     let furthest = match definition.kind {
         Kind::HiLo(formula) => {
-            let known = formula.last_id(*mark).max(definition.doubt).max(remembered);
+            let known = formula.last_id(*mark).max(on_record).max(remembered);
             known.filter(|&id| id > 0)
         }
         Kind::Sequence(spec) => {
-            let known = spec.series.last(*mark).into_iter().chain(remembered);
+            let mark = on_record.unwrap_or(0).max(*mark);
+            let known = spec.series.last(mark).into_iter().chain(remembered);
             known.max_by_key(|&value| i128::from(value) * i128::from(spec.series.shape.increment))
         }
         Kind::Snowflake(_) | Kind::Slot => None,
     };
     let cause = match definition.doubt {
         None => "the store's server has restarted or been replaced, and may have lost writes",
-        Some(0) => "its creation was interrupted",
-        Some(_) => "its mark has gone back below what was granted",
+        Some(Doubt::BeingCreated) => "its creation was interrupted",
+        Some(_) if on_record.is_some() => "its mark has gone back below what was granted",
+        Some(_) => "the store's data was restored or replaced, or its mark has gone back",
     };
     let known = furthest.map_or("knows of no reserved value".into(), |value| {
         format!("knows of values reserved up to {value}")
@@ -64,16 +67,15 @@ pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Re
     }
     let mut snapshot = first.clone();
     for _ in 0..ROUNDS {
-        let stamped = stamp(counter, &snapshot, bound(&snapshot, past)?).await?;
+        let (kind, mark) = moved_past(&snapshot, past)?;
+        let stamped = stamp_as(counter, &snapshot, kind, mark).await?;
         // Discarded grants can still move the mark, which fails the swap but is the same doubt.
         snapshot = counter.read().await?.ok_or_else(not_found)?;
         if stamped && !snapshot.in_doubt() {
             tracing::info!(counter = counter.name(), past, "recovered");
             return Ok(());
         }
-        if (snapshot.revision, &snapshot.seen.incarnation)
-            != (first.revision, &first.seen.incarnation)
-        {
+        if snapshot.revision != first.revision || !snapshot.seen.has_incarnation_of(&first.seen) {
             return Err(Error::new(
                 ErrorKind::InDoubt,
                 "it changed during the recovery; look at it again, and recover it again if it is \
@@ -84,18 +86,28 @@ pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Re
     Err(contended())
 }
 
-fn bound(snapshot: &Snapshot, past: i64) -> Result<i64> {
+/// The settings and the mark with which the counter goes on after `past`. It never goes back.
+fn moved_past(snapshot: &Snapshot, past: i64) -> Result<(Kind, i64)> {
+    let on_record = snapshot.definition.doubt.and_then(Doubt::known_grant);
     match snapshot.definition.kind {
-        Kind::HiLo(formula) if !formula.paced => {
-            let known = snapshot.definition.doubt.unwrap_or(0).min(formula.max);
+        kind @ Kind::HiLo(formula) if !formula.paced => {
+            let known = on_record.unwrap_or(0).min(formula.max);
             if past < known {
                 return Err(Error::invalid(format!(
                     "IDs up to {known} are known to have been granted, so {past} is too low"
                 )));
             }
-            formula.mark_past(past)
+            Ok((kind, formula.mark_past(past)?.max(snapshot.mark)))
         }
-        Kind::Sequence(spec) => spec.series.mark_past(snapshot.mark, past),
+        Kind::Sequence(spec) => {
+            let (mut spec, mark) = spec.finished(on_record.unwrap_or(0).max(snapshot.mark));
+            let mark = spec.series.mark_past(mark, past)?.max(mark);
+            let Some(series) = spec.series.rebased_past(mark, past) else {
+                return Ok((Kind::Sequence(spec), mark));
+            };
+            spec.series = series;
+            Ok((Kind::Sequence(spec), 0))
+        }
         _ => Err(Error::invalid(
             "it recovers by itself the next time it is used, and takes no value",
         )),

@@ -7,8 +7,12 @@
 //! state, its incarnation changes, and no longer equals the stamp in a guarded definition.
 //! [`grant`] compares the two on the very reply that carries a grant. If it is flushed, the record
 //! is missing, and [`create`] makes every new record in doubt, since a missing counter may be a
-//! lost one. As a last line, on any store, a HiLo handle that finds the mark below what it was
-//! once granted puts the doubt on record ([`Memory`]).
+//! lost one. As a last line, on any store, a handle that finds the mark below what it was
+//! once granted puts the doubt on record ([`HighWater`]).
+//!
+//! *Old and new clients agree.* Some losses change only the store's long incarnation, which the
+//! first release does not know. So a definition has a long stamp beside the stamp, [`settle`] adds
+//! it to a sound record that lacks it, and a doubt that only it shows is put on record.
 //!
 //! *Only [`stamp`] ends a doubt.* It acts on a snapshot, which is a record, an incarnation and a
 //! time that were read at one moment. It swaps on that revision and mark, and writes that
@@ -23,20 +27,23 @@
 //! bound ([`recover`]). [`slot`] adds two shortcuts for Snowflakes.
 
 mod bounds;
+mod high_water;
 mod manual;
 mod slot;
 
-use std::sync::Mutex;
+use tokio::time::Instant;
 
-pub(crate) use self::bounds::{LONGEST_RECOVERY_US, MAX_LEASE_US, ceiling};
+pub(crate) use self::bounds::{
+    LONGEST_RECOVERY_US, MAX_LEASE_US, ahead_of_clock_until_us, ceiling,
+};
+pub(crate) use self::high_water::HighWater;
 pub(crate) use self::manual::{check_implicit_creation, recover};
-pub(crate) use self::slot::{Slot, settle_slot};
+pub(crate) use self::slot::{Slot, grant_by_swap, settle_slot};
 use crate::Result;
-use crate::common::lock;
 use crate::counter::{Counter, Grant, Mark, Seen, Snapshot, not_found};
-use crate::definition::{Definition, Kind};
-use crate::retry::{ROUNDS, contended};
-use crate::store::{Reserve, Revision};
+use crate::definition::{Definition, Doubt, Kind, LongStamp};
+use crate::retry::{Backoff, ROUNDS, contended};
+use crate::store::Reserve;
 
 impl Definition {
     pub fn recovers_alone(&self) -> bool {
@@ -52,13 +59,42 @@ impl Definition {
     }
 
     fn in_doubt(&self, seen: &Seen) -> bool {
-        self.doubt.is_some() || (self.guarded && self.stamp != seen.incarnation)
+        self.doubt.is_some() || self.stamp_differs(seen) || self.long_stamp_differs(seen)
+    }
+
+    fn stamp_differs(&self, seen: &Seen) -> bool {
+        self.guarded && self.stamp != seen.incarnation
+    }
+
+    /// A record that the first release wrote has no long stamp, and that alone is no doubt.
+    fn long_stamp_differs(&self, seen: &Seen) -> bool {
+        let both = self.long_stamp.as_ref().zip(seen.long_incarnation.as_ref());
+        self.guarded && both.is_some_and(|(stamp, seen)| stamp.incarnation != *seen)
     }
 }
 
 impl Snapshot {
     pub fn in_doubt(&self) -> bool {
         self.definition.in_doubt(&self.seen)
+    }
+
+    /// Whether [`settle`] would leave the record as it is.
+    pub fn is_settled(&self) -> bool {
+        !self.in_doubt() && !self.lacks_long_stamp()
+    }
+
+    fn lacks_long_stamp(&self) -> bool {
+        let definition = &self.definition;
+        definition.guarded
+            && definition.long_stamp.is_none()
+            && self.seen.long_incarnation.is_some()
+    }
+
+    /// A doubt that clients of the first release cannot see until it is on record.
+    fn doubt_of_long_stamp_alone(&self) -> Option<Doubt> {
+        let (definition, seen) = (&self.definition, &self.seen);
+        let plain_to_all = definition.doubt.is_some() || definition.stamp_differs(seen);
+        (definition.long_stamp_differs(seen) && !plain_to_all).then(|| Doubt::granted_up_to(None))
     }
 }
 
@@ -75,7 +111,7 @@ pub(crate) async fn grant(
 /// Creates the record unless it exists, and says whether it did.
 pub(crate) async fn create(counter: &Counter, definition: &Definition, mark: i64) -> Result<bool> {
     let new = Definition {
-        doubt: definition.needs_witness().then_some(0),
+        doubt: definition.needs_witness().then_some(Doubt::BeingCreated),
         ..Definition::new(definition.kind, definition.guarded)
     };
     let Some(revision) = counter.create(&new, mark).await? else {
@@ -94,12 +130,22 @@ pub(crate) async fn create(counter: &Counter, definition: &Definition, mark: i64
 /// Ends the doubt that `snapshot` shows, with the mark at `bound` or above. False if the record has
 /// changed since.
 async fn stamp(counter: &Counter, snapshot: &Snapshot, bound: i64) -> Result<bool> {
-    let Definition { kind, guarded, .. } = snapshot.definition;
-    let sound = Definition {
-        stamp: snapshot.seen.incarnation.clone().filter(|_| guarded),
-        ..Definition::new(kind, guarded)
-    };
-    let mark = Mark::SetIfUnchanged(snapshot.mark.max(bound));
+    let mark = snapshot.mark.max(bound);
+    stamp_as(counter, snapshot, snapshot.definition.kind, mark).await
+}
+
+/// As [`stamp`], with other settings and a mark that belongs to them.
+async fn stamp_as(counter: &Counter, snapshot: &Snapshot, kind: Kind, mark: i64) -> Result<bool> {
+    let mut sound = Definition::new(kind, snapshot.definition.guarded);
+    if sound.guarded {
+        let seen = snapshot.seen.clone();
+        sound.stamp = seen.incarnation;
+        sound.long_stamp = seen.long_incarnation.map(|incarnation| LongStamp {
+            incarnation,
+            adopted: false,
+        });
+    }
+    let mark = Mark::SetIfUnchanged(mark);
     Ok(counter.replace(snapshot, &sound, mark).await?.is_some())
 }
 
@@ -108,34 +154,37 @@ async fn stamp(counter: &Counter, snapshot: &Snapshot, bound: i64) -> Result<boo
 pub(crate) async fn settle(
     counter: &Counter,
     recreate: Option<&Definition>,
-    memory: &Memory,
+    high_water: &HighWater,
 ) -> Result<Snapshot> {
     for _ in 0..ROUNDS {
-        let recalled = memory.recall();
-        let Some(snapshot) = counter.read().await? else {
+        let reached = high_water.reached();
+        let Some(snapshot) = read_once_created(counter).await? else {
             let definition = recreate.filter(|it| it.recovers_alone());
             create(counter, definition.ok_or_else(not_found)?, 0).await?;
             continue;
         };
-        if let Some(highest) = recalled.unrecorded_loss(&snapshot) {
-            let mut doubted = snapshot.definition.clone();
-            doubted.doubt = Some(highest);
-            counter.replace(&snapshot, &doubted, Mark::Keep).await?;
+        let unrecorded = reached.unrecorded_loss(&snapshot);
+        if let Some(doubt) = unrecorded.or(snapshot.doubt_of_long_stamp_alone()) {
+            record_doubt(counter, &snapshot, doubt).await?;
             continue;
         }
-        if !snapshot.in_doubt() {
+        if snapshot.is_settled() {
             return Ok(snapshot);
+        }
+        if !snapshot.in_doubt() {
+            adopt_long_stamp(counter, &snapshot).await?;
+            continue;
         }
         let now_us = snapshot.seen.time_us;
         let bound = match snapshot.definition.kind {
             Kind::HiLo(formula) if formula.paced => {
-                let known = snapshot.definition.doubt.unwrap_or(0);
-                formula.hi_of(bounds::past_every_block(now_us).max(known))
+                let known = snapshot.definition.doubt.and_then(Doubt::known_grant);
+                formula.hi_of(bounds::past_every_block(now_us).max(known.unwrap_or(0)))
             }
             Kind::Snowflake(layout) if snapshot.definition.guarded => {
                 bounds::past_every_lease(&layout, now_us)
             }
-            _ => return Err(manual::in_doubt(&snapshot, recalled.furthest)),
+            _ => return Err(manual::in_doubt(&snapshot, reached.value)),
         };
         if stamp(counter, &snapshot, bound).await? {
             tracing::info!(
@@ -148,51 +197,45 @@ pub(crate) async fn settle(
     Err(contended())
 }
 
-/// What a handle remembers of its own grants.
-#[derive(Debug, Default)]
-pub(crate) struct Memory(Mutex<Recalled>);
-
-/// Taken before a request is sent, so that a grant that overtakes the request raises no alarm.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Recalled {
-    /// The furthest value that was granted.
-    pub furthest: Option<i64>,
-    /// A revision whose mark was seen too low. Discarded grants may since have raised it.
-    suspect: Option<Revision>,
+/// Gives a sound record the long incarnation of the very reading that showed it sound. So if the
+/// swap is delayed across a loss, it leaves a stamp that is already wrong.
+async fn adopt_long_stamp(counter: &Counter, snapshot: &Snapshot) -> Result<()> {
+    debug_assert!(!snapshot.in_doubt());
+    let mut definition = snapshot.definition.clone();
+    let adopted = matches!(definition.kind, Kind::Snowflake(_));
+    let seen = snapshot.seen.long_incarnation.clone();
+    definition.long_stamp = seen.map(|incarnation| LongStamp {
+        incarnation,
+        adopted,
+    });
+    counter.replace(snapshot, &definition, Mark::Keep).await?;
+    Ok(())
 }
 
-impl Memory {
-    pub fn recall(&self) -> Recalled {
-        *lock(&self.0)
-    }
+/// Puts a doubt on record. Returns false if the record has changed since `snapshot`.
+async fn record_doubt(counter: &Counter, snapshot: &Snapshot, doubt: Doubt) -> Result<bool> {
+    let doubted = Definition {
+        doubt: Some(doubt),
+        ..snapshot.definition.clone()
+    };
+    Ok(counter
+        .replace(snapshot, &doubted, Mark::Keep)
+        .await?
+        .is_some())
+}
 
-    /// For a sequence, which may go either way.
-    pub fn remember_last(&self, value: i64) {
-        lock(&self.0).furthest = Some(value);
-    }
-
-    /// For a HiLo: notes a grant up to `last_id` from a mark that stood at `found_id`. False if the
-    /// mark had gone back; the grant must then be discarded, and `settle` records the doubt.
-    pub fn vet(&self, before: Recalled, revision: Revision, found_id: i64, last_id: i64) -> bool {
-        let mut now = lock(&self.0);
-        if before.furthest.is_some_and(|highest| found_id < highest) {
-            now.suspect = Some(revision);
-        } else {
-            now.furthest = now.furthest.max(Some(last_id));
+/// Reads the record. One that only its creator can finish gets half of the timeout for that.
+async fn read_once_created(counter: &Counter) -> Result<Option<Snapshot>> {
+    let awaits_creator = |Snapshot { definition, .. }: &Snapshot| {
+        definition.doubt == Some(Doubt::BeingCreated) && !definition.recovers_alone()
+    };
+    let deadline = Instant::now() + counter.timeout() / 2;
+    let mut backoff = Backoff::new(counter.timeout());
+    loop {
+        let found = counter.read().await?;
+        if !found.as_ref().is_some_and(awaits_creator) || Instant::now() >= deadline {
+            return Ok(found);
         }
-        now.suspect != Some(revision)
-    }
-}
-
-impl Recalled {
-    /// The highest ID granted, if a HiLo's mark went below it and the record does not say so yet.
-    fn unrecorded_loss(&self, snapshot: &Snapshot) -> Option<i64> {
-        let Kind::HiLo(formula) = snapshot.definition.kind else {
-            return None;
-        };
-        let highest = self.furthest?;
-        let lost =
-            formula.end_of(snapshot.mark) < highest || self.suspect == Some(snapshot.revision);
-        (lost && snapshot.definition.doubt < Some(highest)).then_some(highest)
+        backoff.pause().await;
     }
 }

@@ -13,7 +13,7 @@
 use std::time::Duration;
 
 use super::bounds::cannot_have_lapsed;
-use super::{create, stamp};
+use super::{adopt_long_stamp, create, record_doubt, stamp};
 use crate::clock::duration;
 use crate::counter::{Counter, Snapshot};
 use crate::definition::{Definition, Kind};
@@ -27,9 +27,10 @@ pub(crate) enum Slot {
     Blocked(Duration),
 }
 
-/// Gets a slot into a state that can grant. `settle_name` settles the name's own record.
-/// `lease_end` is where the caller's lease on this slot ends, if it has one.
+/// Gets a slot of the Snowflake `name_counter` into a state that can grant. `settle_name` settles
+/// the name's own record. `lease_end` is where the caller's lease on this slot ends, if it has one.
 pub(crate) async fn settle_slot<F>(
+    name_counter: &Counter,
     slot: &Counter,
     layout: &Layout,
     lease_end: Option<i64>,
@@ -52,21 +53,55 @@ where
             return Ok(Slot::Ready(found));
         }
         found.definition.guarded = true;
-        if found.seen.incarnation != name.seen.incarnation {
+        if !found.seen.has_incarnation_of(&name.seen) {
+            continue;
+        }
+        if let Some(doubt) = found.doubt_of_long_stamp_alone() {
+            // The name first, because a slot whose doubt is on record takes the name's bound.
+            if has_seen_every_loss(&name) || record_doubt(name_counter, &name, doubt).await? {
+                record_doubt(slot, &found, doubt).await?;
+            }
             continue;
         }
         found.seen.time_us = name.seen.time_us;
         let now_us = name.seen.time_us;
         let bound = match lease_end {
+            // Our lease is still running by every store's clock, so nobody else has claimed the slot.
             Some(end) if cannot_have_lapsed(layout, end, now_us) => end,
+            // Every lease from before the last loss is over.
             _ if name.mark <= layout.tick_at(now_us) => name.mark,
+            // Our lease is about to end, but the slot has lost nothing since it was last recovered.
+            // So its mark shows whether anyone else has claimed it.
             Some(end) if layout.tick_at(now_us) < end && !found.in_doubt() => end,
+            // A lease that the store has forgotten may still be running.
             _ => return Ok(Slot::Blocked(duration(layout.start_of(name.mark) - now_us))),
         };
-        if !found.in_doubt() {
+        if found.is_settled() {
             return Ok(Slot::Ready(found));
         }
-        stamp(slot, &found, bound).await?;
+        if found.in_doubt() {
+            stamp(slot, &found, bound).await?;
+        } else {
+            adopt_long_stamp(slot, &found).await?;
+        }
     }
     Err(contended())
+}
+
+/// Whether the name was recovered under the present long incarnation. Without this test, each slot
+/// that was idle during one loss would start another recovery, and another wait.
+fn has_seen_every_loss(name: &Snapshot) -> bool {
+    let long_stamp = name.definition.long_stamp.as_ref();
+    long_stamp.is_some_and(|stamp| !stamp.adopted)
+}
+
+/// Takes the ticks between the marks of the two records, by writing the second. Returns false if
+/// the slot has changed or is now in doubt.
+pub(crate) async fn grant_by_swap(
+    slot: &Counter,
+    ready: &Snapshot,
+    after: &Snapshot,
+) -> Result<bool> {
+    let seen = slot.advance(ready, after).await?;
+    Ok(seen.is_some_and(|seen| !after.definition.in_doubt(&seen)))
 }

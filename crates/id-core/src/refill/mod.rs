@@ -50,6 +50,11 @@ pub(crate) trait Supply: Send + Sync + Sized + 'static {
         most: u64,
     ) -> impl Future<Output = Result<Option<Fetched<Self>>>> + Send;
 
+    /// Why callers are waiting, if the store is not to blame.
+    fn cause_of_delay(&self) -> Option<Error> {
+        None
+    }
+
     /// What may still be handed out of a block, after a change made through this handle.
     fn admit(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;
 }
@@ -186,6 +191,11 @@ impl<S: Supply> Engine<S> {
         lock(&self.state).stock.sift(&self.window, admit);
     }
 
+    /// What is left of the first block that is held.
+    pub fn first_held(&self) -> Option<Block<S::Scale>> {
+        lock(&self.state).stock.first(&self.window)
+    }
+
     pub fn stats(&self) -> Stats {
         let state = lock(&self.state);
         Stats {
@@ -267,7 +277,8 @@ impl<S: Supply> Engine<S> {
             state.stats.failures += u64::from(error.is_none() && state.flight.is_some());
             ground(state);
         }
-        error.unwrap_or_else(|| timed_out(self.timeout()))
+        let cause = self.supply.cause_of_delay().or(error);
+        cause.unwrap_or_else(|| timed_out(self.timeout()))
     }
 
     fn now_us(&self) -> i64 {

@@ -79,6 +79,12 @@ impl<S: Scale> Stock<S> {
         last.min(self.held(window))
     }
 
+    /// What is left of the first block.
+    pub fn first(&mut self, window: &Window) -> Option<Block<S>> {
+        self.recall(window);
+        self.blocks.front().copied()
+    }
+
     pub fn push(&mut self, block: Block<S>) {
         match self.blocks.back_mut() {
             Some(last) if last.to == block.from && last.scale == block.scale => last.to = block.to,

@@ -101,7 +101,7 @@ impl Shape {
     }
 
     /// Whether `value` comes after `other`.
-    fn is_past(&self, value: i64, other: i64) -> bool {
+    pub fn is_past(&self, value: i64, other: i64) -> bool {
         if self.increment > 0 {
             value > other
         } else {
@@ -143,6 +143,15 @@ impl Spec {
             shape.check_within("the current value", origin)?;
         }
         Ok(())
+    }
+
+    /// The settings and the mark once a pending alteration, if there is one, has been finished.
+    pub fn finished(mut self, mark: i64) -> (Self, i64) {
+        let Some(shape) = self.pending.take() else {
+            return (self, mark);
+        };
+        self.series = self.series.reshaped(mark, shape);
+        (self, 0)
     }
 
     fn check_shape(&self, shape: Shape) -> Result<()> {
@@ -261,6 +270,25 @@ impl Series {
                 spent: last.is_some() || shape.is_past(origin, end),
             },
         }
+    }
+
+    /// A series with the same values to come, if `value` lies between the last value reserved at
+    /// `mark` and the next. An alteration goes on from the last value, so without this a smaller
+    /// increment would lead back to `value` and those before it.
+    pub fn rebased_past(&self, mark: i64, value: i64) -> Option<Self> {
+        let shape = self.shape;
+        let last = self.last(mark).filter(|&last| shape.is_past(value, last))?;
+        let next = last.checked_add(shape.increment);
+        Some(
+            match next.filter(|next| (shape.min..=shape.max).contains(next)) {
+                Some(next) => Self::starting_at(next, shape),
+                None => Self {
+                    shape,
+                    origin: value,
+                    spent: true,
+                },
+            },
+        )
     }
 
     /// The position of the last value that is not past `value`, in the lap of the last value

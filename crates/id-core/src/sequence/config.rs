@@ -136,6 +136,20 @@ impl SequenceConfig {
         spec.check().map(|()| spec)
     }
 
+    /// Someone who gives a start beyond an existing sequence's position expects to get no lower value.
+    pub(super) fn warn_if_start_is_ignored(&self, stored: &Spec, mark: i64) {
+        let next = stored.series.value(mark.saturating_add(1));
+        let is_ignored =
+            |&start: &i64| start != stored.start && stored.series.shape.is_past(start, next);
+        if let Some(start) = self.start.filter(is_ignored) {
+            tracing::warn!(
+                counter = self.common.name,
+                "start {start} is ignored, because the sequence exists and has not got that far; \
+                 to skip the values before it, call advance_past"
+            );
+        }
+    }
+
     pub(super) fn check_against(&self, stored: &Spec) -> Result<()> {
         let (given, shape) = (self.shape, stored.pending.unwrap_or(stored.series.shape));
         same_setting("integer type", self.integer_type, stored.integer_type)?;

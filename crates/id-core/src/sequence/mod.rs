@@ -94,9 +94,10 @@ impl Sequence {
             let stored = spec(&snapshot)?;
             config.check_against(&stored)?;
             let supply = SequenceSupply::new(counter, snapshot.revision);
-            if snapshot.in_doubt() || stored.pending.is_some() {
+            if !snapshot.is_settled() || stored.pending.is_some() {
                 snapshot = retry(config.common.timeout, || supply.load()).await?;
             }
+            config.warn_if_start_is_ignored(&spec(&snapshot)?, snapshot.mark);
             let room = spec(&snapshot)?.series.room(snapshot.mark);
             let engine = Engine::new(supply, snapshot, Sizing::Fixed(config.cache), room);
             Ok::<_, crate::Error>(Self { engine })
@@ -188,7 +189,8 @@ impl Sequence {
     /// If it is dropped or fails, it may have taken effect in the store alone. Call it again.
     pub async fn advance_past(&self, value: i64) -> Result<()> {
         let supply = &self.engine.supply;
-        self.changed(retry(supply.counter().timeout(), || supply.advance_past(value)).await)
+        let advance = || supply.advance_past(value, self.engine.first_held());
+        self.changed(retry(supply.counter().timeout(), advance).await)
     }
 
     fn changed(&self, result: Result<()>) -> Result<()> {

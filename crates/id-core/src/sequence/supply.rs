@@ -5,13 +5,13 @@ use std::sync::Mutex;
 use super::{Alteration, Series, Spec};
 use crate::Result;
 use crate::common::lock;
-use crate::counter::{Counter, Mark, Snapshot};
+use crate::counter::{Counter, Grant, Mark, Snapshot};
 use crate::definition::Kind;
-use crate::recovery::{self, Memory};
+use crate::recovery::{self, HighWater};
 use crate::refill::window::Run;
 use crate::refill::{Block, Fetched, Scale, Supply};
 use crate::retry::{ROUNDS, contended, once, retry};
-use crate::store::Revision;
+use crate::store::{Reserve, Revision};
 
 /// The series that a block was granted under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ struct Cut {
 
 pub(super) struct SequenceSupply {
     counter: Counter,
-    memory: Memory,
+    high_water: HighWater,
     cut: Mutex<Cut>,
 }
 
@@ -59,7 +59,7 @@ impl SequenceSupply {
         };
         Self {
             counter,
-            memory: Memory::default(),
+            high_water: HighWater::default(),
             cut: Mutex::new(cut),
         }
     }
@@ -107,20 +107,44 @@ impl SequenceSupply {
         Err(contended())
     }
 
-    pub async fn advance_past(&self, value: i64) -> Result<()> {
+    /// `cached` is the first block that the handle holds.
+    pub async fn advance_past(&self, value: i64, cached: Option<Block<Granted>>) -> Result<()> {
         for _ in 0..ROUNDS {
             let snapshot = self.load().await?;
-            let floor = spec(&snapshot)?.series.mark_past(snapshot.mark, value)?;
+            let mut spec = spec(&snapshot)?;
+            // Our own cache may reach into a lap that no caller has begun.
+            let is_latest = |it: &Block<Granted>| {
+                it.scale.revision == snapshot.revision && it.to == snapshot.mark
+            };
+            let drawn = cached.filter(is_latest).map_or(snapshot.mark, |it| it.from);
+            let floor = spec.series.mark_past(drawn, value)?;
             let request = self.counter.request(&snapshot, 0, 0).floor(floor);
-            if recovery::grant(&self.counter, &snapshot, request)
-                .await?
-                .is_some()
-            {
-                self.cut(snapshot.revision, floor);
+            let Some(Grant { to: mark, .. }) = self.grant(&snapshot, request).await? else {
+                continue;
+            };
+            self.cut(snapshot.revision, floor);
+            let rebased = spec.series.rebased_past(mark, value);
+            let Some(series) = rebased.filter(|_| mark == floor) else {
+                return Ok(());
+            };
+            spec.series = series;
+            let advanced = Snapshot { mark, ..snapshot };
+            let replaced = self.replace(&advanced, spec, Mark::SetIfUnchanged(0));
+            if replaced.await?.is_some() {
                 return Ok(());
             }
         }
         Err(contended())
+    }
+
+    /// `None` if the request is refused, or the record is in doubt or has gone back.
+    async fn grant(&self, snapshot: &Snapshot, request: Reserve) -> Result<Option<Grant>> {
+        let (series, before) = (spec(snapshot)?.series, self.high_water.reached());
+        let grant = recovery::grant(&self.counter, snapshot, request).await?;
+        Ok(grant.filter(|grant| {
+            let last_value = series.last(grant.to);
+            (self.high_water).accept_positions(&before, snapshot.revision, grant, last_value)
+        }))
     }
 
     async fn replace(
@@ -157,13 +181,13 @@ impl Supply for SequenceSupply {
 
     async fn load(&self) -> Result<Snapshot> {
         for _ in 0..ROUNDS {
-            let snapshot = recovery::settle(&self.counter, None, &self.memory).await?;
-            let mut spec = spec(&snapshot)?;
-            let Some(shape) = spec.pending.take() else {
+            let snapshot = recovery::settle(&self.counter, None, &self.high_water).await?;
+            let spec = spec(&snapshot)?;
+            if spec.pending.is_none() {
                 return Ok(snapshot);
-            };
-            spec.series = spec.series.reshaped(snapshot.mark, shape);
-            self.replace(&snapshot, spec, Mark::SetIfUnchanged(0))
+            }
+            let (spec, mark) = spec.finished(snapshot.mark);
+            self.replace(&snapshot, spec, Mark::SetIfUnchanged(mark))
                 .await?;
         }
         Err(contended())
@@ -189,11 +213,10 @@ impl Supply for SequenceSupply {
             .counter
             .request(snapshot, least, most)
             .limit(series.capacity());
-        let Some(grant) = recovery::grant(&self.counter, snapshot, request).await? else {
+        let Some(grant) = self.grant(snapshot, request).await? else {
             return Ok(None);
         };
         let (from, to) = (grant.from, grant.to);
-        self.memory.remember_last(series.value(to));
         Ok(Some(Fetched {
             block: Block { from, to, scale },
             mark: to,

@@ -72,11 +72,24 @@ impl SnowflakeConfig {
     /// store restarts.
     ///
     /// The generator outlasts a store outage of three quarters of this. After a crash, its worker
-    /// number is blocked for up to this long.
+    /// number is blocked for up to this long. `idctl doctor` takes a lease of over an hour for the
+    /// sign of a clock that was ahead.
     #[must_use]
     pub fn lease(mut self, lease: Duration) -> Self {
         self.lease = lease;
         self
+    }
+
+    /// A flush of a guarded store also loses the layout.
+    pub(super) fn warn_if_not_recreated_alike(&self, stored: Layout) {
+        if self.common.create_if_missing && self.layout.unwrap_or_default() != stored {
+            tracing::warn!(
+                counter = self.common.name,
+                "if the store is flushed, create_if_missing would not recreate this counter as it \
+                 is, but with the default layout; give the config the layout {stored}, or leave \
+                 create_if_missing out"
+            );
+        }
     }
 
     pub(super) fn max_lease_us(&self, layout: &Layout, guarded: bool) -> Result<i64> {

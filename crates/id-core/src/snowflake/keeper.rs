@@ -8,6 +8,7 @@ use tokio::sync::futures::Notified;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
+use super::clock_check::ClockCheck;
 use super::lease::Leaser;
 use crate::clock::duration;
 use crate::common::lock;
@@ -25,6 +26,8 @@ pub(super) struct Keeper {
 
 struct Shared {
     leaser: Leaser,
+    /// `None` on a guarded counter, which goes by the store's clock alone.
+    clock_check: Option<ClockCheck>,
     /// Tells the task to look at the clock again.
     nudge: Notify,
     /// Tells callers that an attempt has ended.
@@ -40,9 +43,10 @@ struct Log {
 }
 
 impl Keeper {
-    pub fn start(leaser: Leaser) -> Self {
+    pub fn start(leaser: Leaser, clock_check: Option<ClockCheck>) -> Self {
         let shared = Shared {
             leaser,
+            clock_check,
             nudge: Notify::new(),
             news: Notify::new(),
             log: Mutex::default(),
@@ -135,6 +139,9 @@ impl Shared {
         } = &self.leaser;
         let mut backoff = Backoff::new(counter.timeout());
         while !ticker.is_closed() {
+            if let Some(clock_check) = &self.clock_check {
+                clock_check.review(counter, ticker).await;
+            }
             let due_in_us = ticker
                 .tenure()
                 .map_or(0, |it| it.renew_at_us - ticker.now_us());

@@ -1,7 +1,7 @@
 //! Claiming, renewing and handing back a worker slot. A slot's mark is its first tick not granted.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -11,10 +11,11 @@ use super::cursor::Lease;
 use super::ticker::{Tenure, Ticker};
 use super::{Layout, MIN_LEASE_TICKS};
 use crate::clock::{SECOND_US, duration, micros};
-use crate::counter::{Counter, Mark, Snapshot};
+use crate::common::lock;
+use crate::counter::{Counter, Mark, Snapshot, new_revision};
 use crate::definition::{Definition, Kind};
 use crate::error::same_setting;
-use crate::recovery::{self, LONGEST_RECOVERY_US, Memory, Slot};
+use crate::recovery::{self, HighWater, LONGEST_RECOVERY_US, Slot};
 use crate::retry::{Backoff, ROUNDS, contended, retry};
 use crate::{Error, ErrorKind, Result};
 
@@ -27,10 +28,17 @@ const FIRST_GUARDED_LEASE_US: i64 = 2 * SECOND_US;
 const MAX_PROBES: u64 = 1 << 16;
 const MAX_PROBES_AT_ONCE: u64 = 64;
 
+/// `open` waits out two recoveries, and gives up on a store that keeps losing data.
+const LONGEST_BLOCKED_OPEN: Duration = Duration::from_secs(30);
+/// How many requests without a reply are remembered.
+const MAX_UNANSWERED: usize = 16;
+
 pub(super) enum Outcome {
     Leased,
-    /// Every slot that this generator may use is leased.
-    Taken,
+    /// Every slot that this generator may use is leased, the first of them until this tick.
+    Taken {
+        until: i64,
+    },
     /// Leases from before a loss may last this much longer.
     Blocked(Duration),
 }
@@ -45,6 +53,10 @@ pub(super) struct Leaser {
     pub slots: Range<u64>,
     pub pinned: bool,
     pub max_lease_us: i64,
+    /// The renewals that were asked for since the last lease was granted, newest first. Each
+    /// writes a revision of its own, so a slot with that revision proves that it took effect. The
+    /// mark would prove nothing: another client can reach the same one.
+    pub unanswered: Mutex<Vec<Tenure>>,
 }
 
 pub(super) fn layout_of(snapshot: &Snapshot) -> Result<Layout> {
@@ -64,11 +76,16 @@ impl Leaser {
             timeout
         };
         let (mut deadline, mut backoff) = (Instant::now() + patience, Backoff::new(patience));
+        let mut blocked_for = Duration::ZERO;
         loop {
             let last_try = Instant::now() >= deadline;
             match retry(timeout, || self.extend()).await? {
                 Outcome::Leased => return Ok(()),
                 Outcome::Blocked(wait) if micros(wait) <= LONGEST_RECOVERY_US => {
+                    blocked_for += wait;
+                    if blocked_for > LONGEST_BLOCKED_OPEN {
+                        return Err(keeps_losing_data());
+                    }
                     tracing::warn!(
                         counter = self.counter.name(),
                         "waiting {wait:.1?}: the counter is new or the store may have lost data, \
@@ -77,39 +94,29 @@ impl Leaser {
                     sleep(wait).await;
                     deadline = Instant::now() + patience;
                 }
-                Outcome::Taken if !last_try => backoff.pause().await,
+                Outcome::Taken { .. } if !last_try => backoff.pause().await,
                 outcome => return self.explain(outcome),
             }
         }
     }
 
     pub fn explain(&self, outcome: Outcome) -> Result<()> {
-        let (kind, message) = match outcome {
-            Outcome::Leased => return Ok(()),
-            Outcome::Blocked(wait) => (
-                ErrorKind::Unavailable,
-                format!(
-                    "the store may have lost data, and by its clock leases from before can last \
-                     another {wait:.1?}; wait that long, or check the store's clock"
-                ),
-            ),
-            Outcome::Taken => (
-                ErrorKind::NoFreeWorker,
-                format!(
-                    "every worker number that it may use ({} in all) is leased; close another \
-                     generator, pin fewer fields, or check that this machine's clock is not behind",
-                    self.slots.end - self.slots.start
-                ),
-            ),
-        };
-        Err(Error::new(kind, message))
+        match outcome {
+            Outcome::Leased => Ok(()),
+            Outcome::Blocked(wait) => Err(blocked(wait)),
+            Outcome::Taken { until } => {
+                let wait_us = self.ticker.layout.start_of(until) - self.ticker.now_us();
+                let count = self.slots.end - self.slots.start;
+                Err(no_free_worker(count, wait_us, self.max_lease_us))
+            }
+        }
     }
 
     /// Renews the lease, or claims a slot if there is none or the renewal is refused.
     pub async fn extend(&self) -> Result<Outcome> {
         if let Some(Tenure { lease, .. }) = self.ticker.tenure() {
             match self.lease(lease.slot, Some(lease)).await? {
-                Outcome::Taken => {}
+                Outcome::Taken { .. } => {}
                 outcome => return Ok(outcome),
             }
         }
@@ -117,48 +124,63 @@ impl Leaser {
         // From a random slot on, so that generators that start together do not all want the same.
         let first = fastrand::u64(start..end);
         let mut order = (first..end).chain(start..first).take(MAX_PROBES as usize);
-        let mut at_once = 1;
+        let (mut at_once, mut first_free) = (1, i64::MAX);
         loop {
             let slots: Vec<u64> = order.by_ref().take(at_once as usize).collect();
             if slots.is_empty() {
-                return Ok(Outcome::Taken);
+                return Ok(Outcome::Taken { until: first_free });
             }
-            let looks = slots.iter().map(|&slot| self.looks_free(slot));
-            for (&slot, free) in slots.iter().zip(try_join_all(looks).await?) {
-                if free {
-                    match self.lease(slot, None).await? {
-                        Outcome::Taken => {}
-                        outcome => return Ok(outcome),
-                    }
+            let looks = slots.iter().map(|&slot| self.taken_until(slot));
+            for (&slot, taken_until) in slots.iter().zip(try_join_all(looks).await?) {
+                let outcome = match taken_until {
+                    Some(until) => Outcome::Taken { until },
+                    None => self.lease(slot, None).await?,
+                };
+                match outcome {
+                    Outcome::Taken { until } => first_free = first_free.min(until),
+                    outcome => return Ok(outcome),
                 }
             }
             at_once = (at_once * 2).min(MAX_PROBES_AT_ONCE);
         }
     }
 
-    async fn looks_free(&self, slot: u64) -> Result<bool> {
+    /// Where the lease on this slot ends, if there is one.
+    async fn taken_until(&self, slot: u64) -> Result<Option<i64>> {
         let found = self.counter.member(slot).read().await?;
-        Ok(found.is_none_or(|it| it.mark <= self.ticker.layout.tick_at(self.ticker.now_us())))
+        let now = self.ticker.layout.tick_at(self.ticker.now_us());
+        Ok(found.map(|it| it.mark).filter(|&mark| mark > now))
     }
 
-    /// Reserves the ticks from now, or from the end of `held`, to the end of a new lease: all of
-    /// them or none, so it fails if anyone else has been granted one.
+    /// The lease that `record` shows we were granted, though the reply did not arrive.
+    fn granted_unanswered(&self, record: &Snapshot) -> Option<Tenure> {
+        let wrote_it = |asked: &&Tenure| {
+            (asked.record.as_ref()).is_some_and(|it| it.revision == record.revision)
+        };
+        lock(&self.unanswered).iter().find(wrote_it).cloned()
+    }
+
+    /// Takes the ticks from now, or from the end of `held`, to the end of a new lease: all of them
+    /// or none, so it fails if anyone else has been granted one.
     async fn lease(&self, slot: u64, held: Option<Lease>) -> Result<Outcome> {
         let (counter, layout) = (self.counter.member(slot), &self.ticker.layout);
         for _ in 0..ROUNDS {
-            let lease_end = held.map(|lease| lease.to);
-            let settled = recovery::settle_slot(&counter, layout, lease_end, || self.settle_name());
+            let (lease_end, name) = (held.map(|lease| lease.to), || self.settle_name());
+            let settled = recovery::settle_slot(&self.counter, &counter, layout, lease_end, name);
             let record = match settled.await? {
                 Slot::Ready(record) => record,
                 Slot::Blocked(wait) => return Ok(Outcome::Blocked(wait)),
             };
+            if let Some(granted) = self.granted_unanswered(&record) {
+                return Ok(self.install(granted));
+            }
             let now_us = match self.definition.guarded {
                 true => record.seen.time_us,
                 false => self.ticker.now_us(),
             };
             let from = layout.checked_tick_at(now_us)?.max(lease_end.unwrap_or(0));
             if record.mark > from {
-                return Ok(Outcome::Taken);
+                return Ok(Outcome::Taken { until: record.mark });
             }
             let going_on = held.filter(|lease| lease.to == from);
             let length_us = self.length_us(going_on, now_us);
@@ -166,22 +188,50 @@ impl Leaser {
                 .tick_at(now_us + length_us)
                 .min(layout.ticks())
                 .max(from);
-            let ticks = to.abs_diff(from);
-            let request = counter.request(&record, ticks, ticks).floor(from).limit(to);
-            if recovery::grant(&counter, &record, request).await?.is_none() {
-                continue;
-            }
-            let from = going_on.map_or(from, |lease| lease.from);
-            self.ticker.install(Tenure {
-                lease: Lease { slot, from, to },
+            let mut asked = Tenure {
+                lease: Lease {
+                    slot,
+                    from: going_on.map_or(from, |lease| lease.from),
+                    to,
+                },
                 renew_at_us: now_us + length_us / 4,
-                record: Some(Snapshot { mark: to, ..record }),
-            });
-            self.ticker.count(|stats| stats.refills += 1);
-            tracing::debug!(counter = self.counter.name(), slot, from, to, "leased");
-            return Ok(Outcome::Leased);
+                record: None,
+            };
+            let mut after = Snapshot {
+                mark: to,
+                ..record.clone()
+            };
+            let granted = if held.is_some() {
+                after.revision = new_revision()?;
+                asked.record = Some(after.clone());
+                self.remember_unanswered(asked.clone());
+                recovery::grant_by_swap(&counter, &record, &after).await?
+            } else {
+                asked.record = Some(after);
+                let ticks = to.abs_diff(from);
+                let request = counter.request(&record, ticks, ticks).floor(from).limit(to);
+                recovery::grant(&counter, &record, request).await?.is_some()
+            };
+            if granted {
+                return Ok(self.install(asked));
+            }
         }
         Err(contended())
+    }
+
+    fn remember_unanswered(&self, asked: Tenure) {
+        let mut unanswered = lock(&self.unanswered);
+        unanswered.insert(0, asked);
+        unanswered.truncate(MAX_UNANSWERED);
+    }
+
+    fn install(&self, granted: Tenure) -> Outcome {
+        let Lease { slot, from, to } = granted.lease;
+        lock(&self.unanswered).clear();
+        self.ticker.install(granted);
+        self.ticker.count(|stats| stats.refills += 1);
+        tracing::debug!(counter = self.counter.name(), slot, from, to, "leased");
+        Outcome::Leased
     }
 
     /// About doubles with each renewal, since a renewal comes after a quarter of the lease.
@@ -198,7 +248,7 @@ impl Leaser {
 
     async fn settle_name(&self) -> Result<Snapshot> {
         let recreate = Some(&self.definition).filter(|_| self.recreate);
-        let name = recovery::settle(&self.counter, recreate, &Memory::default()).await?;
+        let name = recovery::settle(&self.counter, recreate, &HighWater::default()).await?;
         same_setting("layout", Some(self.ticker.layout), layout_of(&name)?)?;
         if name.definition.guarded != self.definition.guarded {
             let message = "it was created anew with another durability; open it again";
@@ -224,4 +274,48 @@ impl Leaser {
         }
         Ok(())
     }
+}
+
+fn blocked(wait: Duration) -> Error {
+    let (problem, remedy) = if micros(wait) > LONGEST_RECOVERY_US {
+        (
+            format!(
+                "it is ahead of the store's clock, and leases no worker for another {wait:.0?}"
+            ),
+            "if the store's clock is behind, correct it. If it was ahead, wait, because IDs may \
+             already bear those times",
+        )
+    } else {
+        (
+            format!(
+                "the store may have lost data, and leases from before can last another {wait:.1?}"
+            ),
+            "wait that long",
+        )
+    };
+    Error::new(ErrorKind::Unavailable, problem).with_remedy(remedy)
+}
+
+fn keeps_losing_data() -> Error {
+    let problem = format!(
+        "no worker could be leased within {LONGEST_BLOCKED_OPEN:?}, because the store keeps losing \
+         data, and the leases from before each loss must run out first"
+    );
+    Error::new(ErrorKind::Unavailable, problem)
+        .with_remedy("find out why the store restarts, fails over or is flushed so often")
+}
+
+/// The first of `count` worker numbers is free in `wait_us`.
+fn no_free_worker(count: u64, wait_us: i64, max_lease_us: i64) -> Error {
+    let problem = format!(
+        "every worker number that it may use ({count} in all) is leased, for at least another {:.1?}",
+        duration(wait_us)
+    );
+    let remedy = if wait_us > 2 * max_lease_us {
+        "that is longer than a lease, so this machine's clock is behind, or a holder's clock was \
+         ahead. Correct the clock, and use another worker number until then"
+    } else {
+        "close another generator, pin fewer fields, or check that this machine's clock is not behind"
+    };
+    Error::new(ErrorKind::NoFreeWorker, problem).with_remedy(remedy)
 }

@@ -3,6 +3,7 @@
 //! Each worker slot is a counter of clock ticks. A generator issues only ticks that it was granted,
 //! so uniqueness rests on the counter, and clocks affect only availability.
 
+mod clock_check;
 mod config;
 mod cursor;
 mod draw;
@@ -17,11 +18,12 @@ mod unchecked;
 use std::fmt;
 use std::sync::Arc;
 
+use self::clock_check::ClockCheck;
 pub use self::config::SnowflakeConfig;
 use self::keeper::Keeper;
 pub use self::layout::{Field, Layout, Parts};
 use self::lease::{Leaser, layout_of};
-use self::ticker::{Ticker, local_now_us};
+use self::ticker::{Ticker, TimeSource, local_now_us};
 pub use self::unchecked::UncheckedSnowflake;
 use crate::counter::Counter;
 use crate::definition::{Definition, Kind};
@@ -62,6 +64,7 @@ impl Snowflake {
     ///
     /// If all are leased, it waits up to the timeout for one; a pinned worker, up to one lease. On a
     /// guarded counter that is new or has just lost data, it waits up to 11 s more, and logs why.
+    /// Further losses meanwhile make that up to 30 s, after which it fails with `Unavailable`.
     ///
     /// # Errors
     /// `NotFound` without [`create_if_missing`](SnowflakeConfig::create_if_missing), `Mismatch`,
@@ -118,8 +121,14 @@ impl Snowflake {
             let snapshot = find(&counter, creation, blueprint).await?;
             let (layout, guarded) = (layout_of(&snapshot)?, snapshot.definition.guarded);
             same_setting("layout", config.layout, layout)?;
-            let store_clock = guarded.then(|| counter.clone());
-            let ticker = Ticker::new(layout, common.time.clone(), common.timeout, store_clock);
+            let (source, clock_check) = if guarded {
+                config.warn_if_not_recreated_alike(layout);
+                (TimeSource::Store(counter.clone()), None)
+            } else {
+                let clock_check = ClockCheck::at_open(&counter).await;
+                (TimeSource::LocalChecked, Some(clock_check))
+            };
+            let ticker = Ticker::new(layout, common.time.clone(), common.timeout, source);
             let ticker = Arc::new(ticker);
             let leaser = Leaser {
                 counter: counter.clone(),
@@ -129,9 +138,10 @@ impl Snowflake {
                 slots: config.slots(&layout)?,
                 pinned: config.worker.is_some(),
                 max_lease_us: config.max_lease_us(&layout, guarded)?,
+                unanswered: Default::default(),
             };
             leaser.begin().await?;
-            let keeper = Arc::new(Keeper::start(leaser));
+            let keeper = Arc::new(Keeper::start(leaser, clock_check));
             Ok::<_, crate::Error>(Self { ticker, keeper })
         };
         start.await.map_err(|error| error.about(&common.name))

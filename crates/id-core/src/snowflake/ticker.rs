@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::Layout;
 use super::cursor::{Cursor, Lease, Step};
-use super::timeline::Timeline;
+use super::timeline::{Reading, Timeline};
 use crate::clock::{Time, duration};
 use crate::common::lock;
 use crate::counter::{Counter, Snapshot};
@@ -43,8 +43,7 @@ pub(super) struct Ticker {
     pub layout: Layout,
     pub timeout: Duration,
     lag_us: i64,
-    /// On a guarded counter, the source of "now".
-    store_clock: Option<Counter>,
+    source: TimeSource,
     state: Mutex<State>,
 }
 
@@ -57,8 +56,21 @@ struct State {
     stats: Stats,
 }
 
-fn reading(time: &Time) -> (i64, i64) {
-    (time.wall_us(), time.monotonic_us())
+/// Where a generator's "now" comes from.
+pub(super) enum TimeSource {
+    /// This machine's clock, with nobody to ask about a leap.
+    Local,
+    /// This machine's clock. The renewer asks the store before it believes a leap.
+    LocalChecked,
+    /// The store's clock, on a guarded counter.
+    Store(Counter),
+}
+
+fn reading(time: &Time) -> Reading {
+    Reading {
+        wall_us: time.wall_us(),
+        monotonic_us: time.monotonic_us(),
+    }
 }
 
 /// The time of day, unless both of two readings are wild.
@@ -67,12 +79,7 @@ pub(super) fn local_now_us(time: &Time) -> i64 {
 }
 
 impl Ticker {
-    pub fn new(
-        layout: Layout,
-        time: Time,
-        timeout: Duration,
-        store_clock: Option<Counter>,
-    ) -> Self {
+    pub fn new(layout: Layout, time: Time, timeout: Duration, source: TimeSource) -> Self {
         let state = State {
             timeline: Timeline::new(reading(&time), reading(&time)),
             cursor: Cursor::default(),
@@ -88,7 +95,7 @@ impl Ticker {
             time,
             layout,
             timeout,
-            store_clock,
+            source,
             state: Mutex::new(state),
         }
     }
@@ -147,7 +154,7 @@ impl Ticker {
         self.pulse.store(pulse, Release);
         Ok(Draw::Ready {
             run: Run { len, ..rest },
-            renewal_due: now_us >= renew_at_us,
+            renewal_due: now_us >= renew_at_us || state.timeline.lasting_leap().is_some(),
         })
     }
 
@@ -156,10 +163,25 @@ impl Ticker {
     }
 
     fn now(&self, state: &mut State) -> i64 {
-        match &self.store_clock {
-            Some(counter) => counter.store_now_us(),
-            None => state.timeline.now_us(reading(&self.time)),
+        if let TimeSource::Store(counter) = &self.source {
+            return counter.store_now_us();
         }
+        let reading = reading(&self.time);
+        let now_us = state.timeline.now_us(reading);
+        match (&self.source, state.timeline.lasting_leap()) {
+            (TimeSource::Local, Some(leap)) => {
+                state.timeline.believe(leap);
+                leap.wall_us
+            }
+            _ => now_us,
+        }
+    }
+
+    /// Gives `work` the timeline, with a fresh reading.
+    pub fn with_timeline<T>(&self, work: impl FnOnce(&mut Timeline) -> T) -> T {
+        let mut state = lock(&self.state);
+        self.now(&mut state);
+        work(&mut state.timeline)
     }
 
     fn recall(&self, state: &mut State) {

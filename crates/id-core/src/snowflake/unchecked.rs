@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cursor::Lease;
-use super::ticker::{Tenure, Ticker};
+use super::ticker::{Tenure, Ticker, TimeSource};
 use super::{Layout, draw};
 use crate::clock::Time;
 use crate::fast::fast_or;
@@ -45,7 +45,12 @@ impl UncheckedSnowflake {
     }
 
     fn start(layout: Layout, slot: u64, time: Time) -> Result<Self> {
-        let ticker = Arc::new(Ticker::new(layout, time, DEFAULT_TIMEOUT, None));
+        let ticker = Arc::new(Ticker::new(
+            layout,
+            time,
+            DEFAULT_TIMEOUT,
+            TimeSource::Local,
+        ));
         let (from, to) = (layout.checked_tick_at(ticker.now_us())?, layout.ticks());
         ticker.install(Tenure {
             lease: Lease { slot, from, to },
