@@ -20,6 +20,8 @@ pub(crate) struct Runtime(Arc<Inner>);
 struct Inner {
     handle: Handle,
     thread: ThreadId,
+    /// The process that has the thread. A forked child has everything here but that.
+    process: u32,
     _in_use: oneshot::Sender<()>,
 }
 
@@ -39,6 +41,7 @@ impl Runtime {
             Ok(Self(Arc::new(Inner {
                 handle: started.recv().map_err(std::io::Error::other)??,
                 thread: thread.thread().id(),
+                process: std::process::id(),
                 _in_use,
             })))
         };
@@ -84,9 +87,20 @@ impl Runtime {
                 return result;
             }
             if std::mem::replace(&mut may_park, true) {
+                self.check_not_forked()?;
                 thread::park();
             }
         }
+    }
+
+    fn check_not_forked(&self) -> Result<()> {
+        if self.0.process == std::process::id() {
+            return Ok(());
+        }
+        let problem = "this handle was opened before a fork, so its thread is gone, and the IDs \
+                       that it held are also the parent's";
+        Err(Error::new(ErrorKind::Refused, problem)
+            .with_remedy("connect the store and open the counters after the fork"))
     }
 }
 

@@ -13,7 +13,8 @@ use crate::{HiLo, HiLoConfig, HiSource, Refill};
 ///
 /// The argument is an expression for a new, empty store. It is evaluated once per test, inside a
 /// tokio runtime, and may use `.await`. The tests cannot see whether a commit survives a crash:
-/// test that yourself.
+/// test that yourself. For a guarded store, also run
+/// [`check_losses_are_noticed`](crate::testing::check_losses_are_noticed).
 ///
 /// ```
 /// id_core::conformance_tests!(id_core::MemoryStore::new());

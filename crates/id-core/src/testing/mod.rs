@@ -5,7 +5,9 @@ mod clock;
 #[doc(hidden)]
 pub mod conformance;
 mod faulty;
+mod loss;
 
 pub use self::broken::BrokenStore;
 pub use self::clock::ManualClock;
 pub use self::faulty::{Calls, Faults, FaultyStore};
+pub use self::loss::{Writes, check_losses_are_noticed};

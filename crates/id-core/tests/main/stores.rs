@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use id_core::store::{Get, List, Page, Record, Reply, Swap, async_trait};
-use id_core::testing::{BrokenStore, Faults, FaultyStore, conformance};
+use id_core::testing::{BrokenStore, Faults, FaultyStore, check_losses_are_noticed, conformance};
 use id_core::{Durability, HiSource, MemoryStore, Result};
 
-use crate::support::faulty_store;
+use crate::support::{ForgetfulStore, faulty_store};
 
 /// Has only the required methods, and lets other clients in between them.
 #[derive(Default)]
@@ -72,4 +72,32 @@ async fn one_seed_gives_one_series_of_faults() {
     let first = series(faulty_store()).await;
     assert_eq!(first, series(faulty_store()).await);
     assert_ne!(first, series(FaultyStore::new(MemoryStore::new(), 1)).await);
+}
+
+/// Checks the store as `client` sees it, while it loses writes by `restore`.
+async fn check_restores(client: fn(&ForgetfulStore) -> ForgetfulStore) {
+    let store = ForgetfulStore::new();
+    check_losses_are_noticed(client(&store), async |writes| {
+        let saved = store.version();
+        writes.await;
+        store.restore(saved);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_suite_accepts_a_guarded_store_that_shows_its_losses() {
+    check_restores(ForgetfulStore::clone).await;
+}
+
+#[tokio::test]
+#[should_panic(expected = "is not new")]
+async fn the_suite_rejects_a_guarded_store_that_hides_a_loss() {
+    check_restores(ForgetfulStore::released).await;
+}
+
+#[tokio::test]
+#[should_panic(expected = "did not lose")]
+async fn the_suite_rejects_a_hook_that_loses_nothing() {
+    check_losses_are_noticed(ForgetfulStore::new(), async |writes| writes.await).await;
 }

@@ -60,14 +60,15 @@ impl Generator {
     }
 }
 
-/// Starts a process's generator.
-pub type Open = fn(Link, TokioClock) -> BoxFuture<'static, Result<Generator>>;
+/// Starts a process's generator. A Snowflake is pinned to the worker number, if there is one.
+pub type Open = fn(Link, TokioClock, Option<u32>) -> BoxFuture<'static, Result<Generator>>;
 
 pub struct Client {
     pub store: ForgetfulStore,
     pub weather: Weather,
     pub ledger: Ledger,
     pub open: Open,
+    pub worker: Option<u32>,
     /// How far its wall clock can be off, either way.
     pub skew_ms: i64,
     /// How long after the storm it may take to get IDs again.
@@ -125,7 +126,7 @@ impl Client {
         let link = Link::new(self.store.clone(), self.weather);
         let clock = self.store.clock.skewed(self.skew());
         Ok(Process {
-            generator: (self.open)(link.clone(), clock.clone()).await?,
+            generator: (self.open)(link.clone(), clock.clone(), self.worker).await?,
             link,
             clock,
             last_id: 0,

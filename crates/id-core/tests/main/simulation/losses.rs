@@ -42,6 +42,7 @@ pub async fn scenario(ledger: Ledger) {
     if matches!(kind, Kind::Manual | Kind::Sequence) {
         tokio::spawn(operate(store.clone(), weather, kind));
     }
+    let pinned = one_in(4);
     let client = |index| Client {
         store: match index > 0 && one_in(3) {
             true => store.trusted(),
@@ -50,6 +51,7 @@ pub async fn scenario(ledger: Ledger) {
         weather,
         ledger: ledger.clone(),
         open,
+        worker: pinned.then_some(index),
         skew_ms: 30 * 24 * 3600 * 1000,
         patience,
         expected: match kind {
@@ -58,7 +60,7 @@ pub async fn scenario(ledger: Ledger) {
             Kind::Manual | Kind::Sequence => &[Unavailable, NotFound, InDoubt],
         },
     };
-    run_all((0..fastrand::u8(3..=4)).map(client)).await;
+    run_all((0..fastrand::u32(3..=4)).map(client)).await;
 }
 
 async fn lose_data(store: ForgetfulStore, weather: Weather, longest_gap_ms: u64) {
@@ -70,13 +72,14 @@ async fn lose_data(store: ForgetfulStore, weather: Weather, longest_gap_ms: u64)
             return;
         }
         let now = store.version();
-        match fastrand::u8(..6) {
+        match fastrand::u8(..7) {
             0..2 => {
                 store.flush();
                 continue;
             }
             2 => store.restart(),
             3 => store.roll_back(fastrand::usize(..=now)),
+            4 => store.restore(now.saturating_sub(fastrand::usize(..10))),
             _ => store.roll_back(now.saturating_sub(fastrand::usize(1..10))),
         }
         let skew_ms = fastrand::i64(-STORE_SKEW_MS..=STORE_SKEW_MS);
@@ -127,18 +130,30 @@ fn hilo_config(link: &Link, clock: TokioClock) -> HiLoConfig {
         .create_if_missing(may_create(link))
 }
 
-fn open_paced(link: Link, clock: TokioClock) -> BoxFuture<'static, Result<Generator>> {
+fn open_paced(
+    link: Link,
+    clock: TokioClock,
+    _: Option<u32>,
+) -> BoxFuture<'static, Result<Generator>> {
     let config = hilo_config(&link, clock);
     // Ranges this large keep the counter at its ceiling, where the margin matters.
     Box::pin(async { Ok(Generator::HiLo(HiLo::open(link, config).await?, 600_000)) })
 }
 
-fn open_manual(link: Link, clock: TokioClock) -> BoxFuture<'static, Result<Generator>> {
+fn open_manual(
+    link: Link,
+    clock: TokioClock,
+    _: Option<u32>,
+) -> BoxFuture<'static, Result<Generator>> {
     let config = hilo_config(&link, clock).recovery(Recovery::Manual);
     Box::pin(async { Ok(Generator::HiLo(HiLo::open(link, config).await?, 100)) })
 }
 
-fn open_sequence(link: Link, clock: TokioClock) -> BoxFuture<'static, Result<Generator>> {
+fn open_sequence(
+    link: Link,
+    clock: TokioClock,
+    _: Option<u32>,
+) -> BoxFuture<'static, Result<Generator>> {
     let config = SequenceConfig::new(NAME)
         .cache(fastrand::choice([1, 30]).unwrap())
         .timeout(secs(3))
@@ -147,13 +162,18 @@ fn open_sequence(link: Link, clock: TokioClock) -> BoxFuture<'static, Result<Gen
     Box::pin(async { Sequence::open(link, config).await.map(Generator::Sequence) })
 }
 
-fn open_snowflake(link: Link, clock: TokioClock) -> BoxFuture<'static, Result<Generator>> {
+fn open_snowflake(
+    link: Link,
+    clock: TokioClock,
+    worker: Option<u32>,
+) -> BoxFuture<'static, Result<Generator>> {
     let config = SnowflakeConfig::new(NAME)
         .layout(coarse_layout())
         .lease(secs(fastrand::choice([4, 10, 60]).unwrap()))
         .timeout(secs(3))
         .clock(clock)
         .create_if_missing(may_create(&link));
+    let config = worker.into_iter().fold(config, SnowflakeConfig::worker);
     Box::pin(async {
         Snowflake::open(link, config)
             .await

@@ -1,13 +1,16 @@
 //! Real generators under seeded faults, on paused time.
 //!
-//! Each run is a storm of faults and then a calm, in which every client must get IDs again.
+//! A run fails on a duplicate, and on a stall while the store is healthy. In `leases` and `losses`
+//! that is the calm after a storm of faults, in which every client must get IDs again.
 //! `SIM_SEEDS=10000` runs more seeds, and `SIM_SEED=7` repeats one.
 
+mod alters;
 mod client;
 mod leases;
 mod ledger;
 mod losses;
 mod network;
+mod renewals;
 
 use std::time::Duration;
 
@@ -59,6 +62,16 @@ fn snowflake_leases_never_overlap() {
 #[test]
 fn a_store_that_forgets_causes_no_duplicate() {
     simulate(losses::scenario);
+}
+
+#[test]
+fn a_lost_message_does_not_stall_a_snowflake() {
+    simulate(renewals::scenario);
+}
+
+#[test]
+fn a_sequence_that_is_altered_across_losses_repeats_nothing() {
+    simulate(alters::scenario);
 }
 
 #[test]

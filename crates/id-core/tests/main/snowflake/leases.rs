@@ -1,7 +1,12 @@
 //! Renewing a lease, losing it and handing it back.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use id_core::store::{Get, List, Page, Record, Reply, Swap, async_trait};
 use id_core::testing::{Faults, FaultyStore, ManualClock};
-use id_core::{Clock, ErrorKind, MemoryStore, admin};
+use id_core::{Clock, Durability, Error, ErrorKind, HiSource, MemoryStore, Result, admin};
 use tokio::time::{Instant, sleep};
 
 use super::{config, next_parts, next_time, open, with_worker_bits};
@@ -47,6 +52,62 @@ async fn it_issues_through_an_outage_until_its_lease_ends_and_then_resumes() {
         store.set_faults(Faults::none());
         ids.push(handle.next_id().await.unwrap());
         assert_increasing(&ids);
+    }
+}
+
+/// Loses the reply to one renewal, or with `commits` false the renewal itself.
+struct LosesOneRenewal {
+    store: MemoryStore,
+    commits: bool,
+    armed: Arc<AtomicBool>,
+}
+
+#[async_trait]
+impl HiSource for LosesOneRenewal {
+    async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
+        self.store.get(request).await
+    }
+
+    async fn swap(&self, mut request: Swap) -> Result<Reply<bool>> {
+        if !self.armed.swap(false, Relaxed) {
+            return self.store.swap(request).await;
+        }
+        if !self.commits {
+            // Someone else claims the slot, and reaches the very mark that the renewal asked for.
+            request.replacement.as_mut().unwrap().revision = request.if_revision.unwrap();
+        }
+        self.store.swap(request).await?;
+        Err(Error::new(ErrorKind::Unavailable, "no reply"))
+    }
+
+    async fn list(&self, request: List) -> Result<Page> {
+        self.store.list(request).await
+    }
+
+    fn durability(&self) -> Durability {
+        Durability::Trusted
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewal_without_a_reply_counts_only_if_it_was_ours() {
+    for commits in [true, false] {
+        let armed = Arc::new(AtomicBool::new(false));
+        let store = Arc::new(LosesOneRenewal {
+            store: MemoryStore::new(),
+            commits,
+            armed: Arc::clone(&armed),
+        });
+        let config = config(&TokioClock::new()).datacenter(0).worker(0);
+        let handle = open(&store, config.lease(secs(60))).await;
+        sleep(secs(100)).await;
+        armed.store(true, Relaxed);
+        for _ in 0..100 {
+            let _ = handle.next_id().await;
+            sleep(secs(1)).await;
+        }
+        assert!(!armed.load(Relaxed));
+        assert_eq!(handle.stats().waits == 0, commits);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod layout;
+mod leaps;
 mod leases;
 mod slots;
 mod unchecked;

@@ -17,6 +17,7 @@ pub struct ForgetfulStore {
     server: Arc<Mutex<Server>>,
     losses: Arc<Notify>,
     durability: Durability,
+    shows_long_incarnation: bool,
     /// The server's clock.
     pub clock: TokioClock,
 }
@@ -25,6 +26,7 @@ struct Server {
     /// Every state that it has been in. The last is the present one.
     states: Vec<Records>,
     incarnation: u64,
+    restores: u64,
 }
 
 impl Server {
@@ -51,11 +53,13 @@ impl ForgetfulStore {
         let server = Server {
             states: vec![Records::new()],
             incarnation: 0,
+            restores: 0,
         };
         Self {
             server: Arc::new(Mutex::new(server)),
             losses: Arc::default(),
             durability: Durability::Guarded,
+            shows_long_incarnation: true,
             clock: TokioClock::new(),
         }
     }
@@ -68,6 +72,14 @@ impl ForgetfulStore {
         }
     }
 
+    /// The same server as the first release sees it: with no long incarnation.
+    pub fn released(&self) -> Self {
+        Self {
+            shows_long_incarnation: false,
+            ..self.clone()
+        }
+    }
+
     /// The number of the present state. States count from 0.
     pub fn version(&self) -> usize {
         self.server().states.len() - 1
@@ -75,10 +87,16 @@ impl ForgetfulStore {
 
     /// Goes back to an earlier state, under a new incarnation.
     pub fn roll_back(&self, version: usize) {
+        self.server().incarnation += 1;
+        self.restore(version);
+    }
+
+    /// Goes back to an earlier state, and changes only the long incarnation.
+    pub fn restore(&self, version: usize) {
         let mut server = self.server();
         let earlier = server.states[version].clone();
         server.states.push(earlier);
-        server.incarnation += 1;
+        server.restores += 1;
         self.losses.notify_waiters();
     }
 
@@ -102,7 +120,13 @@ impl ForgetfulStore {
     }
 
     fn reply<T>(&self, server: &Server, value: T, witness: bool) -> Result<Reply<T>> {
-        let seen = || Witness::new(server.incarnation.to_string(), self.clock.wall());
+        let seen = || {
+            let seen = Witness::new(server.incarnation.to_string(), self.clock.wall());
+            if !self.shows_long_incarnation {
+                return seen;
+            }
+            seen.with_long_incarnation(format!("{}-{}", server.incarnation, server.restores))
+        };
         Ok(Reply::new(value, witness.then(seen)))
     }
 }
