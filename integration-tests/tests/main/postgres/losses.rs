@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use id_core::ErrorKind::{NotFound, Refused, Unavailable};
+use id_core::ErrorKind::{InDoubt, NotFound, Refused, Unavailable};
 use id_core::store::{Get, Reserve};
 use id_core::{HiLo, Sequence};
 use integration_tests::{Postgres, wait_until};
+use tempfile::NamedTempFile;
 
 use crate::support::{connect, fails, first_id, orders, refuses};
 
@@ -72,6 +73,40 @@ async fn guarded_sequence(url: &str) -> Sequence {
 async fn next_invoice(url: &str) -> id_core::Result<i64> {
     let store = connect(&format!("{url}?durability=guarded")).await;
     Sequence::open(store, "invoices").await?.next_value().await
+}
+
+#[tokio::test]
+async fn a_restored_dump_is_in_doubt() {
+    let (postgres, dump) = (Postgres::start(""), NamedTempFile::new().unwrap());
+    let (url, dump) = (postgres.url(), dump.path().to_str().unwrap());
+    let sequence = guarded_sequence(&url).await;
+    let store = connect(&format!("{url}?durability=guarded")).await;
+    let paced = HiLo::open(store, orders(1)).await.unwrap();
+    postgres.client("pg_dump", &["--format=custom", "--file", dump]);
+    assert_eq!(sequence.next_value().await.unwrap(), 2);
+    let before = paced.next_id().await.unwrap();
+
+    postgres.client("pg_restore", &["--clean", dump]);
+    fails(next_invoice(&url).await, InDoubt, &[]);
+    fails(sequence.next_value().await, InDoubt, &[]);
+    assert!(
+        first_id(&format!("{url}?durability=guarded"))
+            .await
+            .unwrap()
+            > before
+    );
+}
+
+#[tokio::test]
+async fn a_cloned_database_is_in_doubt() {
+    let postgres = Postgres::start("");
+    postgres.sql("CREATE DATABASE shop");
+    let url = |database| format!("postgres://admin@127.0.0.1:{}/{database}", postgres.port());
+    guarded_sequence(&url("shop")).await;
+    postgres.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'shop'");
+    postgres.sql("CREATE DATABASE copy TEMPLATE shop");
+    assert_eq!(next_invoice(&url("shop")).await.unwrap(), 2);
+    fails(next_invoice(&url("copy")).await, InDoubt, &[]);
 }
 
 #[tokio::test]
