@@ -1,22 +1,39 @@
 //! One connection, and what makes its commits durable. Everything here blocks.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use backon::{BlockingRetryable, ConstantBuilder};
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::failure::Failure;
 use crate::file_identity::FileIdentity;
 use crate::schema;
 
-/// Under the generators' default timeout, so that their callers get to see the cause.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(4);
+/// How long to wait for another connection's lock. It is under the generators' default timeout, so
+/// that their callers get to see the cause.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// The pause between two tries for a lock. SQLite's own busy handler backs off to 100 ms, and then
+/// rarely hits the short moments in which busy processes leave the lock free.
+const LOCK_PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OpenMode {
+    /// A missing file is an error.
     Existing,
+    /// A missing file is created, with the store's tables.
+    Create,
+}
+
+/// What a transaction needs. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    Read,
+    /// The write lock, from the start.
+    Write,
+    /// The store's tables, which are added if the file lacks them.
     Create,
 }
 
@@ -47,43 +64,61 @@ impl Database {
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, mode == OpenMode::Create);
         let connection = Connection::open_with_flags(path, flags)?;
         let file = FileIdentity::of(path.into())?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        // With less than FULL, power loss undoes commits. macOS needs fullfsync as well.
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        // `retry_while_locked` does the waiting.
+        connection.busy_timeout(Duration::ZERO)?;
         let mut database = Self {
             connection,
             file,
             log: None,
         };
-        if !database.has_tables()? && mode == OpenMode::Create {
-            database.set_up()?;
-        }
+        retry_while_locked(|| {
+            // With less than FULL, power loss undoes commits. macOS needs fullfsync as well.
+            let durable = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
+            database.connection.execute_batch(durable)?;
+            database.find_tables(mode == OpenMode::Create)
+        })?;
         Ok(database)
     }
 
-    /// Switches to WAL and creates the tables, unless that is done.
-    pub fn set_up(&mut self) -> Result<(), Failure> {
+    pub fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    /// Runs `job` in a transaction, and commits it unless `job` fails. If the file has no tables of
+    /// ours, `job` gets `None`. If a lock is in the way, it is rolled back and tried again.
+    pub fn transact(
+        &mut self,
+        access: Access,
+        mut job: impl FnMut(Option<&Connection>) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        self.check_files()?;
+        retry_while_locked(|| {
+            if !self.find_tables(access == Access::Create)? {
+                return job(None);
+            }
+            let transaction = begin(&mut self.connection, access)?;
+            schema::check_version(&transaction)?;
+            job(Some(&transaction))?;
+            Ok(transaction.commit()?)
+        })?;
+        self.check_files()
+    }
+
+    /// Whether the file has the store's tables. A file without them is left untouched, unless
+    /// `create` is set.
+    fn find_tables(&mut self, create: bool) -> Result<bool, Failure> {
         if self.log.is_some() {
-            return Ok(());
+            return Ok(true);
         }
-        // First, so that a newer format is left untouched.
+        // First, so that a newer format is left untouched too.
         let exists = schema::exists(&self.connection)?;
-        // Processes that switch a new file together get SQLITE_BUSY at once, despite the timeout.
-        let pauses = ConstantBuilder::new()
-            .with_delay(BUSY_TIMEOUT / 200)
-            .with_max_times(100)
-            .with_jitter();
-        let began = std::time::Instant::now();
-        let switch = || self.switch_to_wal();
-        let again = |failure: &Failure| failure.is_busy() && began.elapsed() < BUSY_TIMEOUT;
-        switch.retry(pauses).when(again).call()?;
-        let behavior = if exists {
-            TransactionBehavior::Deferred
-        } else {
-            TransactionBehavior::Immediate
-        };
+        if !exists && !create {
+            return Ok(false);
+        }
+        self.switch_to_wal()?;
         // This also opens the log, which then stays for as long as the connection does.
-        let transaction = self.connection.transaction_with_behavior(behavior)?;
+        let access = if exists { Access::Read } else { Access::Write };
+        let transaction = begin(&mut self.connection, access)?;
         if !schema::exists(&transaction)? {
             schema::create(&transaction)?;
         }
@@ -91,53 +126,16 @@ impl Database {
         let mut log = fs::canonicalize(&self.file.path)?.into_os_string();
         log.push("-wal");
         self.log = Some(FileIdentity::of(log.into())?);
-        Ok(())
+        Ok(true)
     }
 
     fn switch_to_wal(&self) -> Result<(), Failure> {
+        // The switch must wait for readers, and only SQLite's own wait keeps new ones out.
+        self.connection.busy_timeout(LOCK_TIMEOUT)?;
         let pragma = "PRAGMA journal_mode = WAL";
-        let mode: String = self.connection.query_row(pragma, [], |row| row.get(0))?;
-        (mode == "wal").then_some(()).ok_or(Failure::NoWal)
-    }
-
-    fn has_tables(&mut self) -> Result<bool, Failure> {
-        if self.log.is_none() && schema::exists(&self.connection)? {
-            self.set_up()?;
-        }
-        Ok(self.log.is_some())
-    }
-
-    /// Runs `job` in a transaction. `None` if the file has no tables of ours.
-    pub fn read<T>(
-        &mut self,
-        job: impl FnOnce(&Connection) -> Result<T, Failure>,
-    ) -> Result<Option<T>, Failure> {
-        self.transact(TransactionBehavior::Deferred, job)
-    }
-
-    /// As `read`, with the write lock held from the start.
-    pub fn write<T>(
-        &mut self,
-        job: impl FnOnce(&Connection) -> Result<T, Failure>,
-    ) -> Result<Option<T>, Failure> {
-        self.transact(TransactionBehavior::Immediate, job)
-    }
-
-    fn transact<T>(
-        &mut self,
-        behavior: TransactionBehavior,
-        job: impl FnOnce(&Connection) -> Result<T, Failure>,
-    ) -> Result<Option<T>, Failure> {
-        self.check_files()?;
-        if !self.has_tables()? {
-            return Ok(None);
-        }
-        let transaction = self.connection.transaction_with_behavior(behavior)?;
-        schema::check_version(&transaction)?;
-        let value = job(&transaction)?;
-        transaction.commit()?;
-        self.check_files()?;
-        Ok(Some(value))
+        let mode = (self.connection).query_row(pragma, [], |row| row.get::<_, String>(0));
+        self.connection.busy_timeout(Duration::ZERO)?;
+        (mode? == "wal").then_some(()).ok_or(Failure::NoWal)
     }
 
     /// In WAL mode a connection carries on after its files are deleted or replaced, writing where
@@ -148,4 +146,20 @@ impl Database {
             .as_ref()
             .map_or(Ok(()), FileIdentity::check_unchanged)
     }
+}
+
+fn begin(connection: &mut Connection, access: Access) -> rusqlite::Result<Transaction<'_>> {
+    connection.transaction_with_behavior(match access {
+        Access::Read => TransactionBehavior::Deferred,
+        Access::Write | Access::Create => TransactionBehavior::Immediate,
+    })
+}
+
+fn retry_while_locked<T>(attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+    let began = Instant::now();
+    let pauses = ConstantBuilder::new().with_delay(LOCK_PAUSE).with_jitter();
+    attempt
+        .retry(pauses.without_max_times())
+        .when(|failure| failure.is_busy() && began.elapsed() < LOCK_TIMEOUT)
+        .call()
 }

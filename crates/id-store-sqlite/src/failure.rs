@@ -7,6 +7,7 @@ use id_core::{Error, ErrorKind};
 use rusqlite::ErrorCode;
 
 use crate::schema::VERSION;
+use crate::thread::QUEUE_LIMIT;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -18,6 +19,9 @@ pub(crate) enum Failure {
     Replaced,
     NewerFormat(i64),
     NoVersion,
+    QueueFull,
+    NoThread(io::Error),
+    ThreadPanicked,
     Io(io::Error),
     Sqlite(rusqlite::Error),
 }
@@ -37,12 +41,36 @@ impl From<rusqlite::Error> for Failure {
 impl Failure {
     /// Whether another connection holds a lock that this one needs.
     pub fn is_busy(&self) -> bool {
-        matches!(self, Self::Sqlite(it) if it.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+        self.code() == Some(ErrorCode::DatabaseBusy)
+    }
+
+    /// Whether a statement ran well, but gave a value of the wrong type or text that is not UTF-8.
+    pub fn is_undecodable_row(&self) -> bool {
+        use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+        matches!(
+            self,
+            Self::Sqlite(FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
+        )
+    }
+
+    /// Whether a constraint, a trigger or a damaged page kept the transaction from committing, so
+    /// that a transaction on other rows may still succeed.
+    pub fn may_be_of_one_row(&self) -> bool {
+        use ErrorCode::{ConstraintViolation, DatabaseCorrupt};
+        matches!(self.code(), Some(ConstraintViolation | DatabaseCorrupt))
+            || matches!(self, Self::Sqlite(rusqlite::Error::StatementChangedRows(_)))
+    }
+
+    fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Sqlite(error) => error.sqlite_error_code(),
+            _ => None,
+        }
     }
 
     /// The error for the user, which names the file.
     pub fn into_error(self, path: &Path) -> Error {
-        use ErrorKind::{Corrupt, InvalidInput, NewerFormat, NotFound, Refused};
+        use ErrorKind::{Corrupt, InvalidInput, NewerFormat, NotFound, Refused, Unavailable};
         let error = |kind, problem: &str, remedy| Error::new(kind, problem).with_remedy(remedy);
         let error = match self {
             Self::NoFile => error(
@@ -73,6 +101,16 @@ impl Failure {
                 "its id_format table is damaged",
                 "it should hold one row, with the format's version",
             ),
+            Self::QueueFull => error(
+                Unavailable,
+                &format!("{QUEUE_LIMIT} requests are waiting for it already"),
+                "see whether another connection keeps it locked, or use fewer counters at once",
+            ),
+            Self::NoThread(source) => {
+                let problem = format!("its thread cannot be started: {source}");
+                Error::with_source(Unavailable, problem, source)
+            }
+            Self::ThreadPanicked => error(Refused, "its thread has panicked", "open it again"),
             Self::Io(source) => Error::with_source(Refused, source.to_string(), source),
             Self::Sqlite(source) => {
                 let (kind, remedy) = kind_and_remedy(&source);

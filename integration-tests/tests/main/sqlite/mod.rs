@@ -1,7 +1,10 @@
 //! What is particular to SQLite.
 
+mod batches;
+mod many_counters;
 #[cfg(target_os = "linux")]
 mod placement;
+mod rerun;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -12,31 +12,9 @@ use id_core::ErrorKind::{InvalidInput, Refused};
 use id_core::HiSource;
 use id_store_sqlite::SqliteStore;
 
+use super::rerun::runs_under;
 use super::{open, scratch};
 use crate::support::{fails, first_id, warnings};
-
-/// Runs the test `name` again, under the command `wrapper`, and asserts that it passes there.
-/// Returns true in that second run, where the test goes on to its assertions.
-fn runs_under(wrapper: &str, name: &str) -> bool {
-    const MARKER: &str = "SQLITE_TEST_IS_WRAPPED";
-    if std::env::var_os(MARKER).is_some() {
-        return true;
-    }
-    let mut words = wrapper.split(' ');
-    let output = Command::new(words.next().unwrap())
-        .args(words)
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", &format!("sqlite::placement::{name}")])
-        .env(MARKER, "1")
-        .output()
-        .unwrap_or_else(|error| panic!("cannot run {wrapper}: {error}"));
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-    assert!(
-        stdout.contains("ok. 1 passed"),
-        "{wrapper}\n{stdout}{stderr}"
-    );
-    false
-}
 
 /// Anyone but root needs a user namespace in which to mount. Ubuntu allows that only after
 /// `sysctl kernel.apparmor_restrict_unprivileged_userns=0`.
@@ -98,7 +76,10 @@ async fn has_no_finding(path: &Path) {
 
 #[tokio::test]
 async fn a_file_mounted_on_its_own_is_refused() {
-    if runs_under(private_mounts(), "a_file_mounted_on_its_own_is_refused") {
+    if runs_under(
+        private_mounts(),
+        "placement::a_file_mounted_on_its_own_is_refused",
+    ) {
         let ((_host, outside), (container, inside)) = (scratch(), scratch());
         File::create(&outside).and(File::create(&inside)).unwrap();
         bind_mount(&outside, &inside);
@@ -113,7 +94,10 @@ async fn a_file_mounted_on_its_own_is_refused() {
 
 #[tokio::test]
 async fn a_mounted_folder_shares_its_counters() {
-    if runs_under(private_mounts(), "a_mounted_folder_shares_its_counters") {
+    if runs_under(
+        private_mounts(),
+        "placement::a_mounted_folder_shares_its_counters",
+    ) {
         let ((host, outside), (container, inside)) = (scratch(), scratch());
         bind_mount(host.path(), container.path());
         both_names_share_counters(&outside, &inside).await;
@@ -160,7 +144,10 @@ async fn a_second_hard_link_is_refused() {
 async fn a_network_file_system_is_refused() {
     let (nfs, cifs) = (0x6969, 0xFF53_4D42);
     for number in [nfs, cifs] {
-        if runs_under(&on_file_system(number), "a_network_file_system_is_refused") {
+        if runs_under(
+            &on_file_system(number),
+            "placement::a_network_file_system_is_refused",
+        ) {
             let (_folder, path) = scratch();
             // The first time the file is missing, and the second time it exists.
             for _ in 0..2 {
@@ -174,7 +161,7 @@ async fn a_network_file_system_is_refused() {
 #[tokio::test]
 async fn a_fuse_file_system_is_a_finding() {
     let fuse = on_file_system(0x6573_5546);
-    if runs_under(&fuse, "a_fuse_file_system_is_a_finding") {
+    if runs_under(&fuse, "placement::a_fuse_file_system_is_a_finding") {
         let (_folder, path) = scratch();
         works_with_a_finding(&url(&path, ""), "it is on FUSE").await;
     }
@@ -183,7 +170,7 @@ async fn a_fuse_file_system_is_a_finding() {
 #[tokio::test]
 async fn a_blocked_statfs_is_a_finding() {
     let sandbox = strace("statfs", "error=EPERM");
-    if runs_under(&sandbox, "a_blocked_statfs_is_a_finding") {
+    if runs_under(&sandbox, "placement::a_blocked_statfs_is_a_finding") {
         let (_folder, path) = scratch();
         let words = "not checked whether it is on a network file system";
         works_with_a_finding(&url(&path, ""), words).await;
@@ -193,7 +180,7 @@ async fn a_blocked_statfs_is_a_finding() {
 #[tokio::test]
 async fn a_blocked_statx_is_a_finding() {
     let sandbox = strace("statx", "error=EPERM");
-    if runs_under(&sandbox, "a_blocked_statx_is_a_finding") {
+    if runs_under(&sandbox, "placement::a_blocked_statx_is_a_finding") {
         let (_folder, path) = scratch();
         works_with_a_finding(&url(&path, ""), "statx is missing or blocked").await;
 
