@@ -203,6 +203,10 @@ impl Process {
         panic!("{command:?} does not start:\n{}", read_log());
     }
 
+    pub fn signal(&self, which: Signal) {
+        signal(self.child.id() as i32, which);
+    }
+
     pub fn kill(mut self) {
         self.stop = Signal::KILL;
     }

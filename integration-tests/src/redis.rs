@@ -8,6 +8,13 @@ use rustix::process::Signal;
 
 use crate::process::{Folder, Port, Process, output, wait_until};
 
+/// `redis-server` or `redis-cli`: from the folder `REDIS_BINDIR` if that is set, or else from the
+/// `PATH`. Valkey installs its programs under these names too.
+pub fn redis_program(name: &str) -> Command {
+    let folder = std::env::var_os("REDIS_BINDIR").unwrap_or_default();
+    Command::new(Path::new(&folder).join(name))
+}
+
 /// A redis-server, with no persistence unless its settings say so.
 #[derive(Debug)]
 pub struct Redis {
@@ -32,7 +39,11 @@ impl Redis {
     }
 
     pub(crate) fn launch(settings: &str, sentinel: bool) -> Self {
-        let (port, folder) = (Port::reserve(), Folder::new());
+        Self::launch_on(Port::reserve(), settings, sentinel)
+    }
+
+    pub(crate) fn launch_on(port: Port, settings: &str, sentinel: bool) -> Self {
+        let folder = Folder::new();
         let config = format!("bind 127.0.0.1\nport {port}\n{settings}\n");
         fs::write(folder.join("redis.conf"), config).unwrap();
         let mut redis = Self {
@@ -50,10 +61,25 @@ impl Redis {
         self.process = None;
     }
 
+    /// Whether it has not been killed.
+    pub fn is_running(&self) -> bool {
+        self.process.is_some()
+    }
+
+    /// Sends SIGSTOP. It keeps its connections and accepts new ones, but answers nothing.
+    pub fn freeze(&self) {
+        self.process.as_ref().unwrap().signal(Signal::STOP);
+    }
+
+    /// Sends SIGCONT.
+    pub fn thaw(&self) {
+        self.process.as_ref().unwrap().signal(Signal::CONT);
+    }
+
     /// Kills it if it runs, and starts it on the same port and files.
     pub fn restart(&mut self) {
         self.kill();
-        let mut command = Command::new("redis-server");
+        let mut command = redis_program("redis-server");
         command
             .current_dir(self.folder.path())
             .arg(self.file("redis.conf"));
@@ -87,8 +113,8 @@ impl Redis {
     }
 
     fn client(&self) -> Command {
-        let mut client = Command::new("redis-cli");
-        client.args(["-e", "-h", "127.0.0.1", "-p", &self.port.to_string()]);
+        let mut client = redis_program("redis-cli");
+        client.args(["-h", "127.0.0.1", "-p", &self.port.to_string()]);
         client.current_dir(self.folder.path());
         client
     }
@@ -100,12 +126,17 @@ impl Redis {
 
     /// What redis-cli prints for these arguments.
     pub fn cli_with(&self, arguments: &[&str]) -> String {
-        output(self.client().args(arguments))
+        output(self.client().arg("-e").args(arguments))
+    }
+
+    /// As `cli`, but the reply may be an error.
+    pub fn reply(&self, arguments: &str) -> String {
+        output(self.client().args(arguments.split(' ')))
     }
 
     /// Runs the commands in a file.
     pub fn load(&self, file: &Path) {
-        output(self.client().stdin(File::open(file).unwrap()));
+        output(self.client().arg("-e").stdin(File::open(file).unwrap()));
     }
 
     /// Waits until this replica has all that `primary` has now.

@@ -1,68 +1,49 @@
-//! Checking a server before it is used.
+//! Refusing a server on which the promise cannot be kept.
 
-use id_core::{Durability, ErrorKind, Result};
-use redis::{Cmd, FromRedisValue, InfoDict};
+use id_core::{Error, ErrorKind, Result};
 
-use crate::connection::{Connection, Primary};
-use crate::target::Target;
+use crate::connection::Connection;
+use crate::info::Info;
+use crate::target::{Target, Topology};
 
-/// `None` if the user may not ask, or the command is switched off.
-pub(crate) async fn ask_if_allowed<T: FromRedisValue>(
-    connection: &mut Connection,
-    target: &Target,
-    primary: &Primary,
-    question: &Cmd,
-) -> Result<Option<T>> {
-    match connection.ask(primary, question).await {
-        Ok(answer) => Ok(Some(answer)),
-        Err(error) if error.code() == Some("NOPERM") => Ok(None),
-        Err(error) if error.detail().is_some_and(|it| it.starts_with("unknown")) => Ok(None),
-        Err(error) => Err(target.failed(error)),
+/// `None` if the user may not run INFO.
+pub(crate) async fn read_info(connection: &Connection) -> Result<Option<Info>> {
+    let info = connection.ask_if_allowed(&redis::cmd("INFO")).await?;
+    Ok(info.map(Info))
+}
+
+pub(crate) async fn admit(connection: &Connection, target: &Target) -> Result<()> {
+    match read_info(connection).await? {
+        Some(info) => check(&info, target),
+        None if target.is_guarded() => Err(refusal(
+            "the user may not run INFO, which a guarded store needs to notice lost data",
+            "grant it with `ACL SETUSER <user> +info`",
+        )),
+        // The audit reports that nothing could be checked.
+        None => Ok(()),
     }
 }
 
-/// The INFO of each primary that answers. One that is down must not stop the rest of a cluster.
-pub(crate) async fn survey(
-    connection: &mut Connection,
-    target: &Target,
-) -> Result<Vec<(Primary, Option<InfoDict>)>> {
-    let (mut answers, mut failure) = (Vec::new(), None);
-    for primary in connection
-        .primaries()
-        .await
-        .map_err(|it| target.failed(it))?
-    {
-        match ask_if_allowed(connection, target, &primary, &redis::cmd("INFO")).await {
-            Ok(info) => answers.push((primary, info)),
-            Err(error) if error.is_retryable() => failure = Some(error),
-            Err(error) => return Err(error),
-        }
+fn check(info: &Info, target: &Target) -> Result<()> {
+    if info.is_sentinel() {
+        let remedy = "use redis+sentinel://HOST:PORT/MASTER_NAME";
+        return Err(refusal("it is a sentinel", remedy));
     }
-    failure
-        .filter(|_| answers.is_empty())
-        .map_or(Ok(answers), Err)
-}
-
-/// Refuses a server on which the promise cannot be kept.
-pub(crate) async fn admit(connection: &mut Connection, target: &Target) -> Result<()> {
-    for (_, info) in survey(connection, target).await? {
-        let field = |name| info.as_ref().and_then(|info| info.get::<String>(name));
-        if info.is_none() && target.options.durability == Durability::Guarded {
-            let problem = "the user may not run INFO, which a guarded store needs to notice lost \
-                           data; grant it with `ACL SETUSER <user> +info`";
-            return Err(target.error(ErrorKind::Refused, problem));
-        }
-        if let Some(policy) = field("maxmemory_policy").filter(|it| it.starts_with("allkeys-")) {
-            let problem = format!(
-                "its maxmemory-policy is {policy}, which can evict a counter; set it to \
-                 noeviction or a volatile-* policy"
-            );
-            return Err(target.error(ErrorKind::Refused, problem));
-        }
-        if field("role").is_some_and(|role| role != "master") {
-            let problem = "it is a replica; connect to the primary";
-            return Err(target.error(ErrorKind::Unavailable, problem));
-        }
+    // No option accepts a policy that is known to evict counters.
+    if let Some(risk) = info.eviction_risk().filter(|_| info.evicts_any_key()) {
+        return Err(refusal(&risk.problem, &risk.fix));
+    }
+    // A cluster's replica can give the slot map, and it redirects every other call.
+    if info.is_replica() && !matches!(target.topology, Topology::Cluster) {
+        let error = Error::new(ErrorKind::Unavailable, "it is a replica");
+        return Err(error.with_remedy("connect to the primary"));
+    }
+    for risk in info.risks(target.is_guarded()) {
+        target.options.refuse_unless_accepted(&risk)?;
     }
     Ok(())
+}
+
+fn refusal(problem: &str, remedy: &str) -> Error {
+    Error::new(ErrorKind::Refused, problem).with_remedy(remedy)
 }

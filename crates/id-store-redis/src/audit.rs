@@ -1,53 +1,151 @@
-//! Finding the settings that put the promise at risk.
+//! Finding the settings that put the promise at risk, and those that cannot be checked.
 
 use std::collections::HashMap;
 
+use futures_util::future::join_all;
 use id_core::store::Finding;
-use id_core::{Durability, Result};
+use id_core::{Error, Result};
 
-use crate::admission::{ask_if_allowed, survey};
+use crate::admission::read_info;
 use crate::connection::Connection;
-use crate::target::Target;
+use crate::deployment::{Deployment, Primary};
+use crate::info::Info;
+use crate::sentinel::risk_of_one_sentinel;
+use crate::target::{Target, Topology};
 
-/// What speaks against calling this store trusted.
-pub(crate) async fn audit(mut connection: Connection, target: &Target) -> Result<Vec<Finding>> {
-    let mut findings = Vec::new();
-    if target.options.durability != Durability::Trusted {
-        return Ok(findings);
+/// The settings under which a write is on disk before it is acknowledged.
+const FSYNC_EVERY_WRITE: [(&str, &str); 3] = [
+    ("appendonly", "yes"),
+    ("appendfsync", "always"),
+    ("no-appendfsync-on-rewrite", "no"),
+];
+
+/// What one primary shows of its settings.
+struct Settings {
+    info: Option<Info>,
+    /// Empty if the user may not read it, and on a guarded store, which does not depend on it.
+    config: HashMap<String, String>,
+}
+
+/// Fails only if no primary answers.
+pub(crate) async fn audit(deployment: &Deployment, target: &Target) -> Result<Vec<Finding>> {
+    let primaries = deployment.primaries().await?;
+    let answers = join_all(primaries.iter().map(|it| read_settings(it, target))).await;
+    if let Some(Err(error)) = answers
+        .first()
+        .filter(|_| answers.iter().all(Result::is_err))
+    {
+        return Err(error.clone());
     }
-    let mut note = |problem: &str, fix: &str| {
-        let problem = format!("{target} is declared trusted, but {problem}");
-        let finding = Finding::new(problem, format!("{fix}, or use durability=guarded"));
-        findings.extend((!findings.contains(&finding)).then_some(finding));
-    };
-    let mut question = redis::cmd("CONFIG");
-    question.arg("GET").arg("*append*");
-    for (primary, info) in survey(&mut connection, target).await? {
-        let config: Option<HashMap<String, String>> =
-            ask_if_allowed(&mut connection, target, &primary, &question).await?;
-        let count = |name| info.as_ref().and_then(|info| info.get::<u32>(name));
-        let differs = |name: &str, wanted: &str| {
-            let value = config.as_ref().and_then(|config| config.get(name));
-            value.is_some_and(|value| value != wanted)
+    let mut findings = url_findings(target);
+    for answer in answers {
+        let of_this_primary = match answer {
+            Ok(settings) => settings.findings(target),
+            Err(error) => vec![not_checked(&error)],
         };
-        if count("aof_enabled") == Some(0)
-            || differs("appendonly", "yes")
-            || differs("appendfsync", "always")
-            || differs("no-appendfsync-on-rewrite", "no")
-        {
-            note(
-                "it does not fsync every write",
-                "set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no",
-            );
-        } else if config.is_none() || info.is_none() {
-            note("its settings cannot be read", "grant +info and +config|get");
-        }
-        if count("connected_slaves").is_some_and(|replicas| replicas > 0) {
-            note(
-                "it has a replica, and a failover can lose writes",
-                "run it alone",
-            );
+        for finding in of_this_primary {
+            // The primaries of a cluster usually have the same settings.
+            if !findings.contains(&finding) {
+                findings.push(finding);
+            }
         }
     }
     Ok(findings)
+}
+
+async fn read_settings(primary: &Primary, target: &Target) -> Result<Settings> {
+    let read = |connection: Connection| async move {
+        let mut config = None;
+        if !target.is_guarded() {
+            let mut question = redis::cmd("CONFIG");
+            question.arg("GET").arg("*append*");
+            config = connection.ask_if_allowed(&question).await?;
+        }
+        Ok(Settings {
+            info: read_info(&connection).await?,
+            config: config.unwrap_or_default(),
+        })
+    };
+    primary.server.call(read).await
+}
+
+fn not_checked(error: &Error) -> Finding {
+    let problem = format!("a primary's settings were not checked: {}", error.problem());
+    Finding::new(problem, error.remedy().unwrap_or("check them by hand"))
+}
+
+fn url_findings(target: &Target) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if target.is_guarded() && matches!(target.topology, Topology::Sentinel { .. }) {
+        findings.extend(risk_of_one_sentinel(target));
+    }
+    if target.tls.as_ref().is_some_and(|tls| tls.insecure) {
+        findings.push(Finding::new(
+            "its certificate is not checked, so another server can pose as it",
+            "replace insecure=true with cacert, if the provider publishes a certificate",
+        ));
+    }
+    findings.into_iter().map(|it| about(target, it)).collect()
+}
+
+fn about(target: &Target, finding: Finding) -> Finding {
+    Finding::new(format!("{target}: {}", finding.problem), finding.fix)
+}
+
+impl Settings {
+    fn findings(&self, target: &Target) -> Vec<Finding> {
+        let of_any_store = self.info.iter().flat_map(|it| info_findings(it, target));
+        let mut findings: Vec<Finding> = of_any_store.map(|it| about(target, it)).collect();
+        if !target.is_guarded() {
+            findings.extend(self.against_trust().into_iter().map(|(problem, fix)| {
+                let problem = format!("{target} is declared trusted, but {problem}");
+                Finding::new(problem, format!("{fix}, or use durability=guarded"))
+            }));
+        }
+        findings
+    }
+
+    /// Each problem with its fix.
+    fn against_trust(&self) -> Vec<(&'static str, &'static str)> {
+        let info = self.info.as_ref();
+        let differs = |&(name, wanted)| self.config.get(name).is_some_and(|it| it != wanted);
+        let is_hidden = |&(name, _)| !self.config.contains_key(name);
+        let mut reasons = Vec::new();
+        if info.is_some_and(Info::has_no_append_only_file) || FSYNC_EVERY_WRITE.iter().any(differs)
+        {
+            reasons.push((
+                "it does not fsync every write",
+                "set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no",
+            ));
+        } else if info.is_none() || FSYNC_EVERY_WRITE.iter().any(is_hidden) {
+            reasons.push((
+                "its settings cannot be read",
+                "grant +info and +config|get, or ask its provider whether it fsyncs every write",
+            ));
+        }
+        if info.is_some_and(Info::has_replicas) {
+            reasons.push((
+                "it has a replica, and a failover can lose writes",
+                "run it alone",
+            ));
+        }
+        reasons
+    }
+}
+
+fn info_findings(info: &Info, target: &Target) -> Vec<Finding> {
+    let mut findings = info.risks(target.is_guarded());
+    if info.eviction_policy().is_none() {
+        findings.push(Finding::new(
+            "it does not show its eviction policy",
+            "make sure that it never evicts a key that has no expiry",
+        ));
+    }
+    if info.is_cluster_node() && !matches!(target.topology, Topology::Cluster) {
+        findings.push(Finding::new(
+            "it is one node of a cluster, so the counters on the other nodes are out of reach",
+            "use redis+cluster://",
+        ));
+    }
+    findings
 }

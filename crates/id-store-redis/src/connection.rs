@@ -1,189 +1,127 @@
-//! Reaching the primaries of each topology.
+//! One connection to one server or sentinel: its socket, its login and its commands.
 
-use std::collections::HashSet;
+use std::io;
 use std::sync::Arc;
 
-use id_core::Result;
-use redis::aio::MultiplexedConnection;
-use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
-use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
-use redis::{
-    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue,
-    IntoConnectionInfo, RedisConnectionInfo, RedisResult, Value,
-};
+use futures_util::future::select_ok;
+use id_core::{Error, Result};
+use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisConnectionInfo, Value};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::task::JoinSet;
 
-use crate::sentinel::Sentinel;
-use crate::target::{Address, Login, Target, Topology};
+use crate::errors::{driver_error, from_driver, is_forbidden};
+use crate::target::{Address, Login, Target};
 
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+/// Clones share the socket, and their commands are pipelined on it. No command is sent twice.
 #[derive(Clone)]
-pub(crate) enum Connection {
-    /// With the sentinel that named it, if one did.
-    Server(MultiplexedConnection, Option<Arc<Sentinel>>),
-    Cluster(ClusterConnection),
-}
-
-/// A server that holds a share of the keys.
-pub(crate) struct Primary {
-    /// The lowest hash slot that it serves.
-    pub slot: u16,
-    route: SingleNodeRoutingInfo,
-}
-
-impl Primary {
-    /// Routed by address if the cluster gives one. By slot, the driver would ask another node in
-    /// place of one that is down.
-    fn new(slot: u16, host: Option<String>, port: u16) -> Self {
-        let route = match host.filter(|it| !["", "?", "0.0.0.0", "::"].contains(&&**it)) {
-            Some(host) => SingleNodeRoutingInfo::ByAddress { host, port },
-            None => SingleNodeRoutingInfo::SpecificNode(Route::new(slot, SlotAddr::Master)),
-        };
-        Self { slot, route }
-    }
+pub(crate) struct Connection {
+    driver: MultiplexedConnection,
+    /// Holds the task that reads and writes the socket, and ends it with the last clone.
+    _task: Arc<JoinSet<()>>,
 }
 
 impl Connection {
-    /// Connects by way of `host`. A cluster's driver tries all hosts by itself.
-    pub async fn open(target: &Target, host: &Address) -> Result<Self> {
-        let failed = |error| target.failed(error);
-        let sentinel = match &target.topology {
-            Topology::Cluster => return cluster(target).await.map(Self::Cluster).map_err(failed),
-            Topology::Single => None,
-            Topology::Sentinel { master, login } => {
-                let sentinel = server(target, host, login, 0).await.map_err(failed)?;
-                Some(Arc::new(Sentinel::ask(sentinel, target, master).await?))
-            }
-        };
-        let host = sentinel.as_ref().map_or(host, |it| &it.primary);
-        let primary = server(target, host, &target.login, target.database).await;
-        Ok(Self::Server(primary.map_err(failed)?, sentinel))
-    }
-
-    pub fn sentinel(&self) -> Option<Arc<Sentinel>> {
-        match self {
-            Self::Server(_, sentinel) => sentinel.clone(),
-            Self::Cluster(_) => None,
+    pub async fn open(
+        target: &Target,
+        address: &Address,
+        login: &Login,
+        database: u32,
+    ) -> Result<Self> {
+        let mut settings = RedisConnectionInfo::default().set_db(database.into());
+        if let Some(username) = &login.username {
+            settings = settings.set_username(username);
         }
-    }
-
-    /// In the order of their slots.
-    pub async fn primaries(&mut self) -> RedisResult<Vec<Primary>> {
-        let Self::Cluster(cluster) = self else {
-            return Ok(vec![Primary::new(0, None, 0)]);
-        };
-        let anyone = RoutingInfo::SingleNode(SingleNodeRoutingInfo::Random);
-        let slots = cluster.route_command(redis::cmd("CLUSTER").arg("SLOTS").clone(), anyone);
-        let mut ranges = Vec::new();
-        for range in Vec::<Vec<Value>>::from_redis_value(slots.await?.extract_error()?)? {
-            // The first slot, the last, then the primary's host, port and ID.
-            if let [first, _, Value::Array(primary), ..] = &range[..]
-                && let Some(primary) = primary.get(..3)
-            {
-                let primary: (Option<String>, u16, String) =
-                    FromRedisValue::from_redis_value(Value::Array(primary.into()))?;
-                ranges.push((u16::from_redis_value_ref(first)?, primary));
-            }
+        if let Some(source) = &login.password_source {
+            settings = settings.set_password(source.fetch().await?);
+        } else if let Some(password) = &login.password {
+            settings = settings.set_password(password);
         }
-        ranges.sort_unstable();
-        let mut seen = HashSet::new();
-        let primary =
-            |(slot, (host, port, id))| seen.insert(id).then(|| Primary::new(slot, host, port));
-        Ok(ranges.into_iter().filter_map(primary).collect())
-    }
-
-    pub async fn ask<T: FromRedisValue>(&mut self, primary: &Primary, cmd: &Cmd) -> RedisResult<T> {
-        match self {
-            Self::Server(server, _) => cmd.query_async(server).await,
-            Self::Cluster(cluster) => {
-                let route = RoutingInfo::SingleNode(primary.route.clone());
-                let reply = cluster.route_command(cmd.clone(), route);
-                Ok(T::from_redis_value(reply.await?.extract_error()?)?)
-            }
-        }
-    }
-}
-
-fn node(
-    target: &Target,
-    (host, port): &Address,
-    login: &Login,
-    database: i64,
-) -> RedisResult<ConnectionInfo> {
-    let address = match target.tls {
-        false => ConnectionAddr::Tcp(host.clone(), *port),
-        true => ConnectionAddr::TcpTls {
-            host: host.clone(),
-            port: *port,
-            insecure: false,
-            tls_params: None,
-        },
-    };
-    let mut settings = RedisConnectionInfo::default().set_db(database);
-    if let Some(username) = &login.username {
-        settings = settings.set_username(username);
-    }
-    if let Some(password) = &login.password {
-        settings = settings.set_password(password);
-    }
-    Ok(address.into_connection_info()?.set_redis_settings(settings))
-}
-
-async fn server(
-    target: &Target,
-    host: &Address,
-    login: &Login,
-    database: i64,
-) -> RedisResult<MultiplexedConnection> {
-    let client = client(target, node(target, host, login, database)?)?;
-    // The link has the one timeout.
-    let config = AsyncConnectionConfig::new()
-        .set_connection_timeout(None)
-        .set_response_timeout(None);
-    let connect = client.get_multiplexed_async_connection_with_config(&config);
-    connect.await
-}
-
-#[cfg_attr(not(feature = "tls"), allow(unused_variables))]
-fn client(target: &Target, node: ConnectionInfo) -> RedisResult<Client> {
-    #[cfg(feature = "tls")]
-    if let Some(certificates) = tls(target)? {
-        return Client::build_with_tls(node, certificates);
-    }
-    Client::open(node)
-}
-
-async fn cluster(target: &Target) -> RedisResult<ClusterConnection> {
-    let nodes = (target.hosts.iter()).map(|host| node(target, host, &target.login, 0));
-    // No retries: the driver would send again what may have been applied. After a redirect, the
-    // link connects anew and so learns the slots.
-    let builder = ClusterClient::builder(nodes.collect::<RedisResult<Vec<_>>>()?)
-        .retries(0)
-        .connection_timeout(target.options.timeout / 3)
-        .response_timeout(target.options.timeout);
-    #[cfg(feature = "tls")]
-    let builder = match tls(target)? {
-        Some(certificates) => builder.certs(certificates),
-        None => builder,
-    };
-    builder.build()?.get_async_connection().await
-}
-
-/// Reads `cacert` on every connection, so that a rotated file is picked up.
-#[cfg(feature = "tls")]
-fn tls(target: &Target) -> RedisResult<Option<redis::TlsCertificates>> {
-    if !target.tls {
-        return Ok(None);
-    }
-    // The driver uses the process's provider. This fails harmlessly if there is one.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let read = |path| {
-        std::fs::read(path).map_err(|error| {
-            let kind = redis::ErrorKind::InvalidClientConfig;
-            (kind, "cacert cannot be read", format!("{path:?}: {error}"))
+        let socket = open_socket(target, address).await?;
+        // The store has one timeout for a whole call, so the driver needs none.
+        let config = AsyncConnectionConfig::new().set_response_timeout(None);
+        let logged_in = MultiplexedConnection::new_with_config(&settings, socket, config).await;
+        let (driver, read_and_write) = logged_in.map_err(|error| failed_login(error, target))?;
+        let mut task = JoinSet::new();
+        task.spawn(read_and_write);
+        Ok(Self {
+            driver,
+            _task: Arc::new(task),
         })
-    };
-    Ok(Some(redis::TlsCertificates {
-        client_tls: None,
-        root_cert: target.cacert.as_ref().map(read).transpose()?,
-    }))
+    }
+
+    pub async fn ask<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
+        let reply = command.query_async(&mut self.driver.clone()).await;
+        reply.map_err(from_driver)
+    }
+
+    /// `None` if the user may not ask, or the command is switched off.
+    pub async fn ask_if_allowed<T: FromRedisValue>(&self, command: &Cmd) -> Result<Option<T>> {
+        match self.ask(command).await {
+            Err(error) if driver_error(&error).is_some_and(is_forbidden) => Ok(None),
+            reply => reply.map(Some),
+        }
+    }
+
+    /// Sends the commands with nobody else's between them. Each reply may be an error.
+    pub async fn ask_together(&self, commands: &Pipeline) -> Result<Vec<Value>> {
+        let mut driver = self.driver.clone();
+        let replies = driver.req_packed_commands(commands, 0, commands.len());
+        replies.await.map_err(from_driver)
+    }
+}
+
+async fn open_socket(target: &Target, address: &Address) -> Result<Box<dyn Socket>> {
+    let unreachable = |error: io::Error| from_driver(error.into());
+    match (address, &target.tls) {
+        #[cfg(feature = "tls")]
+        (Address::Tcp { host, port }, Some(settings)) => {
+            let tls = crate::tls::Handshake::prepare(settings, host)?;
+            let socket = open_tcp(host, *port).await.map_err(unreachable)?;
+            Ok(Box::new(tls.run(socket, target.options.timeout).await?))
+        }
+        (Address::Tcp { host, port }, _) => {
+            Ok(Box::new(open_tcp(host, *port).await.map_err(unreachable)?))
+        }
+        (Address::Unix(path), _) => open_unix(path).await.map_err(unreachable),
+    }
+}
+
+/// Tries all of the host's addresses at once, so that a silent one holds up no other.
+async fn open_tcp(host: &str, port: u16) -> io::Result<TcpStream> {
+    let addresses = lookup_host((host, port)).await?;
+    let attempts: Vec<_> = addresses.map(TcpStream::connect).map(Box::pin).collect();
+    if attempts.is_empty() {
+        return Err(io::Error::other("the host has no address"));
+    }
+    let (socket, _) = select_ok(attempts).await?;
+    socket.set_nodelay(true)?;
+    Ok(socket)
+}
+
+#[cfg(unix)]
+async fn open_unix(path: &std::path::Path) -> io::Result<Box<dyn Socket>> {
+    Ok(Box::new(tokio::net::UnixStream::connect(path).await?))
+}
+
+#[cfg(not(unix))]
+async fn open_unix(_: &std::path::Path) -> io::Result<Box<dyn Socket>> {
+    Err(io::Error::other("this platform has no Unix sockets"))
+}
+
+/// A server that expects TLS, or a client certificate, may just hang up on a client without it.
+fn failed_login(error: redis::RedisError, target: &Target) -> Error {
+    let hung_up = error.is_io_error();
+    let error = from_driver(error);
+    if !hung_up || !error.is_retryable() {
+        return error;
+    }
+    error.with_remedy(match target.tls {
+        None => "check the server, and use rediss:// if it expects TLS",
+        Some(_) => "check the server, and give cert and key if it expects a client certificate",
+    })
 }

@@ -1,36 +1,77 @@
-//! Listing the records.
+//! Listing the records, one SCAN step to a page.
+
+use std::fmt;
 
 use id_core::store::{List, Page};
-use id_core::{ErrorKind, Result};
+use id_core::{Error, ErrorKind, Result};
 
 use crate::connection::Connection;
+use crate::deployment::Deployment;
 use crate::keys;
 use crate::target::Target;
 
-const SCAN_COUNT: u32 = 2000;
+const KEYS_PER_STEP: u32 = 2000;
 
-/// One SCAN step. The page's cursor is `SLOT:CURSOR`, because SCAN covers one primary.
-pub(crate) async fn scan(mut connection: Connection, target: &Target, list: &List) -> Result<Page> {
-    let (slot, cursor) = (list.cursor.as_deref().unwrap_or("0:0").split_once(':'))
-        .and_then(|(slot, cursor)| slot.parse::<u16>().ok().zip(cursor.parse::<u64>().ok()))
-        .ok_or_else(|| target.error(ErrorKind::InvalidInput, "that is not a listing's cursor"))?;
-    let step = async {
-        let primaries = connection.primaries().await?;
-        let mut primaries = primaries.iter().filter(|it| it.slot >= slot);
-        let Some(primary) = primaries.next() else {
-            return Ok(Page::new(Vec::new(), None));
-        };
-        let mut scan = redis::cmd("SCAN");
-        scan.arg(if primary.slot == slot { cursor } else { 0 });
-        scan.arg("COUNT").arg(SCAN_COUNT).arg("MATCH");
-        scan.arg(keys::pattern(&target.prefix, &list.prefix));
-        let (cursor, found): (u64, Vec<Vec<u8>>) = connection.ask(primary, &scan).await?;
-        let next = match cursor {
-            0 => primaries.next().map(|next| format!("{}:0", next.slot)),
-            _ => Some(format!("{}:{cursor}", primary.slot)),
-        };
-        let name = |key: &Vec<u8>| keys::name(&target.prefix, str::from_utf8(key).ok()?);
-        Ok(Page::new(found.iter().filter_map(name).collect(), next))
+/// Where a listing goes on. SCAN covers one primary, so this also says which.
+struct Cursor {
+    /// The lowest slot of the primary.
+    first_slot: u16,
+    /// SCAN's own cursor. It is 0 at the start.
+    position: u64,
+}
+
+impl Cursor {
+    fn start_of(first_slot: u16) -> Self {
+        Self {
+            first_slot,
+            position: 0,
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (first_slot, position) = text.split_once(':')?;
+        Some(Self {
+            first_slot: first_slot.parse().ok()?,
+            position: position.parse().ok()?,
+        })
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.first_slot, self.position)
+    }
+}
+
+pub(crate) async fn scan(deployment: &Deployment, target: &Target, list: &List) -> Result<Page> {
+    let mut cursor = match &list.cursor {
+        None => Cursor::start_of(0),
+        Some(text) => Cursor::parse(text).ok_or_else(|| {
+            Error::new(ErrorKind::InvalidInput, "that is not a listing's cursor")
+                .with_context(target)
+        })?,
     };
-    step.await.map_err(|error| target.failed(error))
+    let mut primaries = deployment.primaries().await?;
+    primaries.retain(|primary| primary.first_slot >= cursor.first_slot);
+    let Some(primary) = primaries.first() else {
+        return Ok(Page::new(Vec::new(), None));
+    };
+    if primary.first_slot != cursor.first_slot {
+        cursor = Cursor::start_of(primary.first_slot);
+    }
+
+    let mut step = redis::cmd("SCAN");
+    step.arg(cursor.position).arg("COUNT").arg(KEYS_PER_STEP);
+    step.arg("MATCH")
+        .arg(keys::pattern(&target.prefix, &list.prefix));
+    let ask = |connection: Connection| async move { connection.ask(&step).await };
+    let (position, found): (u64, Vec<Vec<u8>>) = primary.server.call(ask).await?;
+
+    let next = match position {
+        0 => primaries.get(1).map(|it| Cursor::start_of(it.first_slot)),
+        _ => Some(Cursor { position, ..cursor }),
+    };
+    let name = |key: &Vec<u8>| keys::name(&target.prefix, str::from_utf8(key).ok()?);
+    let names = found.iter().filter_map(name).collect();
+    Ok(Page::new(names, next.map(|cursor| cursor.to_string())))
 }

@@ -2,7 +2,7 @@
 --
 -- KEYS: the mark; the definition, as "1 REVISION TEXT".
 -- ARGV: the operation, '1' for a witness, then the operation's own. '' stands for none.
--- Reply: 1 if it was applied, the two values as found, the incarnation, the time.
+-- Reply: 1 if it was applied, the two values as found, the replication ID, the run ID, the time.
 --
 -- Lua's numbers are doubles, so marks stay decimal strings and only INCRBY does sums.
 
@@ -11,13 +11,19 @@ local function above(a, b)
 end
 
 -- All that can fail comes before the first write, because an error undoes nothing.
-local incarnation, time = false, false
+local replication_id, run_id, time = false, false, false
 if ARGV[2] == '1' then
-  local info = redis.call('INFO', 'replication')
-  if not string.find(info, 'role:master', 1, true) then
+  local replication = redis.pcall('INFO', 'replication')
+  if type(replication) ~= 'string' then
+    return redis.error_reply('NOINFO its scripts may not run INFO, which a guarded counter needs '
+      .. 'to notice lost data (' .. tostring(replication.err) .. ')')
+  end
+  if not string.find(replication, 'role:master', 1, true) then
     return redis.error_reply('READONLY it is a replica')
   end
-  incarnation = string.match(info, 'master_replid:(%x+)') or false
+  replication_id = string.match(replication, 'master_replid:(%x+)') or false
+  -- A call of its own, because Redis 6.2 takes one section at a time.
+  run_id = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)') or false
   time = redis.call('TIME')
 end
 
@@ -60,4 +66,4 @@ elseif ARGV[1] == 'swap' and revision == ARGV[3] then
   end
 end
 
-return { applied, mark, definition, incarnation, time }
+return { applied, mark, definition, replication_id, run_id, time }

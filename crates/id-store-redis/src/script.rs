@@ -1,154 +1,159 @@
-//! The arguments and the reply of `script.lua`.
+//! Running `script.lua`: its arguments and its reply.
 
 use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
 use id_core::store::{Get, Record, Reserve, Revision, Swap, Witness};
-use id_core::{ErrorKind, Result};
-use redis::Script;
+use id_core::{Error, ErrorKind, Result};
+use redis::{Cmd, FromRedisValue, Script, Value};
 
 use crate::connection::Connection;
-use crate::keys;
-use crate::target::Target;
+use crate::errors::{driver_error, from_driver};
+use crate::{keys, record};
 
-const FORMAT: u32 = 1;
+const SOURCE: &str = include_str!("script.lua");
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
 
-static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("script.lua")));
+/// A server's clock is not believed beyond this, so that no sum of times can overflow.
+const LATEST_SECOND: u64 = 1 << 38;
 
-pub(crate) type Raw = (bool, Bytes, Bytes, Option<String>, Option<(u64, u32)>);
+/// Whether it was applied, the mark and the definition as found, the replication ID, the run ID,
+/// and the time as seconds and microseconds.
+pub(crate) type RawReply = (
+    bool,
+    Bytes,
+    Bytes,
+    Option<String>,
+    Option<String>,
+    Option<(u64, u32)>,
+);
 type Bytes = Option<Vec<u8>>;
 
-pub(crate) struct Call<'a> {
-    operation: &'static str,
-    name: &'a str,
-    witness: bool,
-    arguments: Vec<String>,
+/// One run of the script, on one record.
+pub(crate) struct Invocation {
+    keys: [String; 2],
+    command: Cmd,
 }
 
 pub(crate) struct Outcome {
     pub applied: bool,
+    /// The record before the script ran.
     pub found: Option<Record>,
     pub witness: Option<Witness>,
 }
 
-fn text(value: Option<impl ToString>) -> String {
-    value.map(|it| it.to_string()).unwrap_or_default()
-}
-
-impl<'a> Call<'a> {
-    pub fn get(request: &'a Get) -> Self {
-        Self {
-            operation: "get",
-            name: &request.name,
-            witness: request.witness,
-            arguments: Vec::new(),
-        }
+impl Invocation {
+    fn new(prefix: &str, name: &str, operation: &str, witness: bool, arguments: &[String]) -> Self {
+        let keys = keys::of(prefix, name);
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(SCRIPT.get_hash()).arg(keys.len()).arg(&keys);
+        command.arg(operation).arg(witness).arg(arguments);
+        Self { keys, command }
     }
 
-    pub fn reserve(request: &'a Reserve) -> Self {
+    pub fn get(prefix: &str, request: &Get) -> Self {
+        Self::new(prefix, &request.name, "get", request.witness, &[])
+    }
+
+    pub fn reserve(prefix: &str, request: &Reserve) -> Self {
         let last_full = request.limit.checked_sub_unsigned(request.most);
-        Self {
-            operation: "reserve",
-            name: &request.name,
-            witness: request.witness,
-            arguments: vec![
-                request.revision.get().to_string(),
-                request.floor.max(0).to_string(),
-                request.most.to_string(),
-                request.limit.to_string(),
-                text(request.highest_from()),
-                text(last_full.filter(|&from| from >= 0)),
-            ],
-        }
+        let arguments = [
+            request.revision.get().to_string(),
+            request.floor.max(0).to_string(),
+            request.most.to_string(),
+            request.limit.to_string(),
+            or_empty(request.highest_from()),
+            or_empty(last_full.filter(|&from| from >= 0)),
+        ];
+        Self::new(
+            prefix,
+            &request.name,
+            "reserve",
+            request.witness,
+            &arguments,
+        )
     }
 
-    pub fn swap(request: &'a Swap) -> Self {
-        let new = request.replacement.as_ref();
-        Self {
-            operation: "swap",
-            name: &request.name,
-            witness: request.witness,
-            arguments: vec![
-                text(request.if_revision.map(Revision::get)),
-                text(request.if_mark),
-                text(request.keep_mark.then_some(1)),
-                text(new.map(|it| it.mark)),
-                text(new.map(|it| format!("{FORMAT} {} {}", it.revision.get(), it.definition))),
-            ],
-        }
+    pub fn swap(prefix: &str, request: &Swap) -> Self {
+        let replacement = request.replacement.as_ref();
+        let arguments = [
+            or_empty(request.if_revision.map(Revision::get)),
+            or_empty(request.if_mark),
+            or_empty(request.keep_mark.then_some(1)),
+            or_empty(replacement.map(|record| record.mark)),
+            or_empty(replacement.map(record::definition_value)),
+        ];
+        Self::new(prefix, &request.name, "swap", request.witness, &arguments)
     }
 
-    pub async fn invoke(&self, connection: Connection, target: &Target) -> Result<Raw> {
-        let mut script = SCRIPT.key(&keys::of(&target.prefix, self.name));
-        script
-            .arg(self.operation)
-            .arg(self.witness)
-            .arg(&self.arguments);
-        let reply = match connection {
-            Connection::Server(mut server, _) => script.invoke_async(&mut server).await,
-            Connection::Cluster(mut cluster) => script.invoke_async(&mut cluster).await,
+    pub fn first_key(&self) -> &str {
+        &self.keys[0]
+    }
+
+    pub async fn run(&self, connection: Connection) -> Result<RawReply> {
+        loading_if_needed(&connection, || connection.ask(&self.command)).await
+    }
+
+    /// Runs it on a cluster's node that is importing the slot, which serves only a command that
+    /// comes straight after `ASKING`.
+    pub async fn run_asking(&self, connection: Connection) -> Result<RawReply> {
+        let mut commands = redis::pipe();
+        commands.cmd("ASKING").add_command(self.command.clone());
+        let send = || async {
+            let mut replies = connection.ask_together(&commands).await?;
+            let reply = replies.pop().unwrap_or(Value::Nil).extract_error();
+            if reply.is_err() && replies != [Value::Okay] {
+                let problem = "the slot is being migrated, and the user may not run ASKING";
+                return Err(Error::new(ErrorKind::Unavailable, problem)
+                    .with_remedy("wait for the migration to end, or grant +asking"));
+            }
+            let reply = reply.and_then(|it| Ok(RawReply::from_redis_value(it)?));
+            reply.map_err(from_driver)
         };
-        reply.map_err(|error| target.failed(error))
+        loading_if_needed(&connection, send).await
     }
 
-    pub fn read(&self, raw: Raw, target: &Target) -> Result<Outcome> {
-        let (applied, mark, definition, incarnation, time) = raw;
-        let found = match (mark, definition) {
-            (None, None) => None,
-            (mark, definition) => Some(self.record(
-                &mark.unwrap_or_default(),
-                &definition.unwrap_or_default(),
-                target,
-            )?),
-        };
-        let witness = incarnation
-            .zip(time)
-            .map(|(incarnation, (seconds, micros))| {
-                let since = Duration::from_secs(seconds.min(1 << 38))
-                    + Duration::from_micros(micros.into());
-                Witness::new(incarnation, UNIX_EPOCH + since)
-            });
+    pub fn read(&self, reply: RawReply) -> Result<Outcome> {
+        let (applied, mark, definition, replication_id, run_id, time) = reply;
+        let witness = replication_id.zip(time);
         Ok(Outcome {
             applied,
-            found,
-            witness,
+            found: record::read(&self.keys, [mark, definition])?,
+            witness: witness.map(|(id, time)| read_witness(&id, run_id, time)),
         })
-    }
-
-    fn record(&self, mark: &[u8], stored: &[u8], target: &Target) -> Result<Record> {
-        let (mark, stored) = (
-            String::from_utf8_lossy(mark),
-            String::from_utf8_lossy(stored),
-        );
-        let mut fields = stored.splitn(3, ' ');
-        let format = fields.next().and_then(exact);
-        if let Some(newer) = format.filter(|&format| format > FORMAT.into()) {
-            let problem = format!(
-                "the record has format {newer}, and this program knows only {FORMAT}; upgrade it"
-            );
-            return Err(target.error(ErrorKind::NewerFormat, problem));
-        }
-        match (
-            format,
-            exact(&mark),
-            fields.next().and_then(exact),
-            fields.next(),
-        ) {
-            (Some(1), Some(mark @ 0..), Some(revision), Some(definition)) => {
-                Ok(Record::new(mark, definition, Revision::new(revision)))
-            }
-            _ => {
-                let [mark, definition] = keys::of(&target.prefix, self.name);
-                Err(target.damaged(format!(
-                    "key {mark:?} or {definition:?} is missing or damaged; repair it, or delete \
-                     both and create the counter again past every ID it gave out"
-                )))
-            }
-        }
     }
 }
 
-/// Only the plain spelling, which is the one that the script compares.
-fn exact(text: &str) -> Option<i64> {
-    text.parse().ok().filter(|it: &i64| it.to_string() == text)
+/// `NOSCRIPT` says that nothing was run, so it is safe to send the command again after it.
+async fn loading_if_needed<F>(connection: &Connection, send: impl Fn() -> F) -> Result<RawReply>
+where
+    F: Future<Output = Result<RawReply>>,
+{
+    match send().await {
+        Err(error) if driver_error(&error).is_some_and(|it| it.code() == Some("NOSCRIPT")) => {
+            let _: String = connection
+                .ask(redis::cmd("SCRIPT").arg("LOAD").arg(SOURCE))
+                .await?;
+            send().await
+        }
+        reply => reply,
+    }
+}
+
+/// The replication ID alone misses a loss: a cluster's replica reads it back from its snapshot, and
+/// can then be promoted without getting a new one. The run ID is new at every start.
+fn read_witness(replication_id: &str, run_id: Option<String>, time: (u64, u32)) -> Witness {
+    let (seconds, micros) = time;
+    let since_epoch =
+        Duration::from_secs(seconds.min(LATEST_SECOND)) + Duration::from_micros(micros.into());
+    let witness = Witness::new(replication_id, UNIX_EPOCH + since_epoch);
+    match run_id {
+        Some(run_id) => witness.with_long_incarnation(format!("{replication_id}/{run_id}")),
+        None => witness,
+    }
+}
+
+/// The script takes an empty argument for none.
+fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|it| it.to_string()).unwrap_or_default()
 }

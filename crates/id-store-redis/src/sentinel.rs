@@ -1,68 +1,192 @@
-//! Which server a sentinel calls the primary.
+//! Which server the sentinels call the primary.
 //!
-//! After a planned failover the old primary accepts writes for several seconds more, and cannot
-//! know that it was replaced. So its replies count only while a sentinel still names it.
+//! A primary that was replaced goes on accepting writes: for several seconds after a planned
+//! failover, and for as long as a partition lasts. It cannot know, so its replies count only while
+//! enough sentinels still name it.
+//!
+//! One sentinel is not enough in a partition, because it may be cut off together with the old
+//! primary. A majority is: any two majorities share a sentinel, so once one has named the new
+//! primary, none names the old one. The majority is of the sentinels in the URL, because their own
+//! count of each other is wrong after one of them was replaced.
 
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use id_core::store::kit::lock;
-use id_core::{ErrorKind, Result};
-use redis::aio::MultiplexedConnection;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use id_core::store::Finding;
+use id_core::store::kit::Reconnecting;
+use id_core::{Error, ErrorKind, Result};
 
-use crate::target::{Address, Target};
+use crate::connection::Connection;
+use crate::errors::{driver_error, is_failed_login, is_unknown_command};
+use crate::recent::Recent;
+use crate::target::{Address, Target, Topology};
 
 /// How long an answer holds. What the old primary grants meanwhile must stay within the second that
 /// recovery adds as its margin.
 const HOLDS_FOR: Duration = Duration::from_millis(250);
 
-pub(crate) struct Sentinel {
-    pub primary: Address,
-    master: String,
-    connection: MultiplexedConnection,
-    /// When the last question was sent whose answer was `primary`.
-    confirmed: Mutex<Instant>,
+/// With fewer sentinels, a majority would be lost with any one of them.
+const FEWEST_FOR_A_MAJORITY: usize = 3;
+
+/// Sentinels of which a majority must name the primary. There may be just one.
+pub(crate) struct Panel {
+    sentinels: Vec<Arc<Sentinel>>,
+    primary: Recent<Address>,
+}
+
+/// The panels to try in turn: one of all the sentinels, or else one for each.
+pub(crate) fn panels(target: &Arc<Target>) -> Vec<Arc<Panel>> {
+    let sentinel = |address| Arc::new(Sentinel::new(target, address));
+    let sentinels: Vec<_> = target.addresses.iter().map(sentinel).collect();
+    let needs_majority = target.is_guarded() && risk_of_one_sentinel(target).is_none();
+    let size = if needs_majority { sentinels.len() } else { 1 };
+    let panel = |sentinels: &[Arc<Sentinel>]| {
+        Arc::new(Panel {
+            sentinels: sentinels.to_vec(),
+            primary: Recent::new(),
+        })
+    };
+    sentinels.chunks(size).map(panel).collect()
+}
+
+/// Why a guarded store with this URL believes a single sentinel, if it does.
+pub(crate) fn risk_of_one_sentinel(target: &Target) -> Option<Finding> {
+    let (cause, fix) = if target.addresses.len() < FEWEST_FOR_A_MAJORITY {
+        (
+            "lists fewer than three sentinels",
+            "run three or more, and list them all in every client's URL",
+        )
+    } else if target.options.accept_risk {
+        ("has accept_risk=true", "remove that option")
+    } else {
+        return None;
+    };
+    let problem = format!(
+        "its URL {cause}, so the word of one sentinel is taken, and IDs can repeat in a network \
+         partition"
+    );
+    Some(Finding::new(problem, fix))
+}
+
+impl Panel {
+    /// The server that a majority named within the last [`HOLDS_FOR`].
+    pub async fn primary(&self) -> Result<Address> {
+        self.primary.get(HOLDS_FOR, || self.ask_all()).await
+    }
+
+    /// Fails if the reply that has just come from `server` may be from a primary that was replaced.
+    pub async fn confirm(&self, server: &Address) -> Result<()> {
+        if self.primary().await? != *server {
+            return Err(unavailable("the primary has been replaced".into()));
+        }
+        Ok(())
+    }
+
+    fn majority(&self) -> usize {
+        self.sentinels.len() / 2 + 1
+    }
+
+    async fn ask_all(&self) -> Result<Address> {
+        // Each question is a task, so that the slowest sentinel can still answer after the majority
+        // has. A question that was dropped would cost that sentinel its connection.
+        let ask = |sentinel: &Arc<Sentinel>| tokio::spawn(Arc::clone(sentinel).ask());
+        let mut answers: FuturesUnordered<_> = self.sentinels.iter().map(ask).collect();
+        let (mut named, mut failures) = (Vec::new(), Vec::new());
+        while let Some(answer) = answers.next().await {
+            match answer.unwrap_or_else(|ended| Err(unavailable(ended.to_string()))) {
+                Ok(primary) => {
+                    named.push(primary.clone());
+                    if named.iter().filter(|&it| *it == primary).count() >= self.majority() {
+                        return Ok(primary);
+                    }
+                }
+                Err(error) => failures.push(error),
+            }
+        }
+        Err(self.no_majority(&named, &failures))
+    }
+
+    fn no_majority(&self, named: &[Address], failures: &[Error]) -> Error {
+        let (size, majority) = (self.sentinels.len(), self.majority());
+        if named.is_empty()
+            && let Some(failure) = failures.iter().min_by_key(|it| it.is_retryable())
+        {
+            return failure.clone();
+        }
+        let refusals = failures.iter().filter(|it| !it.is_retryable()).count();
+        let kind = if size - refusals < majority {
+            ErrorKind::Refused
+        } else {
+            ErrorKind::Unavailable
+        };
+        let answers = named.iter().map(|primary| format!("one names {primary}"));
+        let answers: Vec<String> = answers
+            .chain(failures.iter().map(|it| it.problem().into()))
+            .collect();
+        let problem = format!(
+            "{majority} of its {size} sentinels must name the same primary, but {}",
+            answers.join(", and ")
+        );
+        Error::new(kind, problem).with_remedy(
+            "check the sentinels, and list in the URL only those that exist. To believe any one of \
+             them although IDs may then repeat, add accept_risk=true to the store's URL",
+        )
+    }
+}
+
+struct Sentinel {
+    target: Arc<Target>,
+    address: Address,
+    connection: Reconnecting<Connection>,
 }
 
 impl Sentinel {
-    pub async fn ask(
-        connection: MultiplexedConnection,
-        target: &Target,
-        master: &str,
-    ) -> Result<Self> {
-        let asked = Instant::now();
-        Ok(Self {
-            primary: primary(connection.clone(), target, master).await?,
-            master: master.into(),
-            connection,
-            confirmed: Mutex::new(asked),
-        })
+    fn new(target: &Arc<Target>, address: &Address) -> Self {
+        // It gives up before the whole call does, so that the error can say who was silent.
+        let timeout = target.options.timeout * 3 / 4;
+        Self {
+            target: Arc::clone(target),
+            address: address.clone(),
+            connection: Reconnecting::new(timeout),
+        }
     }
 
-    /// Fails if the reply that has just come may be from a primary that was replaced.
-    pub async fn confirm(&self, target: &Target) -> Result<()> {
-        let now = Instant::now();
-        if now < *lock(&self.confirmed) + HOLDS_FOR {
-            return Ok(());
+    async fn ask(self: Arc<Self>) -> Result<Address> {
+        let Topology::Sentinel { master, login } = &self.target.topology else {
+            unreachable!("only a Sentinel URL has sentinels");
+        };
+        let name = format!("sentinel {}", self.address);
+        let explain = |error| with_sentinel_remedy(error).with_context(&name);
+        let connect = || async {
+            let connection = Connection::open(&self.target, &self.address, login, 0).await;
+            connection.map_err(explain)
+        };
+        let ask = |connection: Connection| async move {
+            let mut question = redis::cmd("SENTINEL");
+            question.arg("GET-MASTER-ADDR-BY-NAME").arg(master);
+            connection.ask(&question).await.map_err(explain)
+        };
+        match self.connection.call(&name, connect, ask).await? {
+            Some((host, port)) => Ok(Address::Tcp { host, port }),
+            None => Err(unavailable(format!("{name}: that master was not found"))
+                .with_remedy("check its name in the URL")),
         }
-        if primary(self.connection.clone(), target, &self.master).await? != self.primary {
-            return Err(target.error(ErrorKind::Unavailable, "the primary has been replaced"));
-        }
-        *lock(&self.confirmed) = now;
-        Ok(())
     }
 }
 
-async fn primary(
-    mut sentinel: MultiplexedConnection,
-    target: &Target,
-    master: &str,
-) -> Result<Address> {
-    let mut question = redis::cmd("SENTINEL");
-    question.arg("GET-MASTER-ADDR-BY-NAME").arg(master);
-    let answer = question.query_async::<Option<Address>>(&mut sentinel).await;
-    answer.map_err(|it| target.failed(it))?.ok_or_else(|| {
-        let problem = "that master was not found; check its name in the URL";
-        target.error(ErrorKind::Unavailable, problem)
-    })
+fn with_sentinel_remedy(error: Error) -> Error {
+    match driver_error(&error) {
+        Some(cause) if is_failed_login(cause) => {
+            error.with_remedy("check sentinel_username and sentinel_password")
+        }
+        Some(cause) if is_unknown_command(cause) => {
+            error.with_remedy("it is not a sentinel, so list the sentinels' own ports")
+        }
+        _ => error,
+    }
+}
+
+fn unavailable(problem: String) -> Error {
+    Error::new(ErrorKind::Unavailable, problem)
 }

@@ -1,49 +1,75 @@
-//! Where to connect.
+//! Where to connect, and how.
 
 use std::fmt;
 use std::path::PathBuf;
 
-use id_core::store::kit::StoreOptions;
+use id_core::Durability;
+use id_core::store::kit::{PasswordSource, StoreOptions};
 
-/// Not `Debug`: it holds passwords.
+/// Everything that a URL says. It is not `Debug`, because it holds passwords.
 pub(crate) struct Target {
     pub topology: Topology,
-    pub hosts: Vec<Address>,
+    /// The one server, the sentinels, or some nodes of the cluster. None is there twice.
+    pub addresses: Vec<Address>,
     pub login: Login,
-    pub database: i64,
-    pub tls: bool,
-    pub cacert: Option<PathBuf>,
+    pub database: u32,
+    pub tls: Option<TlsSettings>,
     pub prefix: String,
     pub options: StoreOptions,
 }
 
-/// A host and a port.
-pub(crate) type Address = (String, u16);
+impl Target {
+    pub fn is_guarded(&self) -> bool {
+        self.options.durability == Durability::Guarded
+    }
+}
 
-#[derive(PartialEq)]
 pub(crate) enum Topology {
     Single,
     Sentinel { master: String, login: Login },
     Cluster,
 }
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Address {
+    Tcp { host: String, port: u16 },
+    Unix(PathBuf),
+}
+
+#[derive(Default)]
 pub(crate) struct Login {
     pub username: Option<String>,
     pub password: Option<String>,
+    /// If there is one, it takes the place of `password`.
+    pub password_source: Option<PasswordSource>,
+}
+
+/// The URL options of the same names, which are also redis-cli's flags.
+#[derive(Default)]
+pub(crate) struct TlsSettings {
+    pub cacert: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    pub insecure: bool,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp { host, port } => write!(f, "{host}:{port}"),
+            Self::Unix(path) => write!(f, "{path:?}"),
+        }
+    }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hosts = self
-            .hosts
-            .iter()
-            .map(|(host, port)| format!("{host}:{port}"));
-        let hosts = hosts.collect::<Vec<_>>().join(",");
+        let addresses: Vec<String> = self.addresses.iter().map(Address::to_string).collect();
+        let addresses = addresses.join(",");
         match &self.topology {
-            Topology::Single => write!(f, "Redis at {hosts}"),
-            Topology::Sentinel { master, .. } => write!(f, "Redis {master:?} through {hosts}"),
-            Topology::Cluster => write!(f, "Redis Cluster at {hosts}"),
+            Topology::Single => write!(f, "Redis at {addresses}"),
+            Topology::Sentinel { master, .. } => write!(f, "Redis {master:?} through {addresses}"),
+            Topology::Cluster => write!(f, "Redis Cluster at {addresses}"),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Real servers that lose data under guarded counters.
 
+mod cluster;
+mod partition;
 pub mod scenario;
 
 use std::time::{Duration, Instant};

@@ -1,16 +1,73 @@
 //! What is particular to Redis.
 
-use std::time::Duration;
+mod advice;
+mod cluster;
+mod load;
+mod look_alikes;
+mod passwords;
+mod sentinel;
+mod tls;
+mod urls;
 
-use id_core::ErrorKind::{Corrupt, NewerFormat, Refused, Unavailable};
-use id_core::store::{List, Record, Reserve, Revision, Swap};
+use id_core::ErrorKind::{Corrupt, InDoubt, NewerFormat, Refused, Unavailable};
+use id_core::store::{Get, Record, Reserve, Revision, Swap};
 use id_core::{HiLo, HiLoConfig, admin};
-use integration_tests::{Cluster, Port, Proxy, Redis, Sentinel};
+use integration_tests::{Cluster, Port, Redis, Sentinel, wait_until};
 
 use crate::support::{SECRET, connect, fails, first_id, orders, refuses, warnings};
 
 fn trusted(redis: &Redis) -> String {
     format!("{}?durability=trusted", redis.url())
+}
+
+/// What the audit finds, one finding to a line.
+async fn findings(url: &str) -> String {
+    let findings = connect(url).await.audit().await.unwrap();
+    let lines = findings
+        .iter()
+        .map(|it| format!("{}; {}\n", it.problem, it.fix));
+    lines.collect()
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in: {text}");
+    }
+}
+
+#[tokio::test]
+async fn the_incarnation_is_the_replication_id_and_the_long_one_adds_the_run_id() {
+    let redis = Redis::start("");
+    let store = connect(&redis.url()).await;
+    let reply = store.get(Get::new("a").witness(true)).await.unwrap();
+    let witness = reply.witness.unwrap();
+    let (replication_id, run_id) = (redis.info("master_replid"), redis.info("run_id"));
+    assert_eq!(witness.incarnation, replication_id);
+    assert_eq!(
+        witness.long_incarnation,
+        Some(format!("{replication_id}/{run_id}"))
+    );
+}
+
+/// The server frees its backlog `repl-backlog-ttl` after a backup, and takes a new ID then.
+#[tokio::test]
+async fn one_backup_puts_a_manual_counter_in_doubt_twice() {
+    let redis = Redis::start("repl-backlog-ttl 0");
+    let store = connect(&redis.url()).await;
+    let manual = orders(1).recovery(id_core::Recovery::Manual);
+    let hilo = HiLo::create(store.clone(), manual).await.unwrap();
+    redis.cli("--rdb backup.rdb");
+    fails(hilo.next_id().await, InDoubt, &[]);
+    admin::recover(store, "orders", 10).await.unwrap();
+    assert_eq!(hilo.next_id().await.unwrap(), 11);
+
+    let after_backup = redis.info("master_replid");
+    redis.cli("CONFIG SET repl-backlog-ttl 1");
+    wait_until("the backlog is freed", || {
+        redis.info("master_replid") != after_backup
+    });
+    fails(hilo.next_id().await, InDoubt, &[]);
 }
 
 #[tokio::test]
@@ -163,76 +220,6 @@ async fn an_unreachable_server_is_named() {
         )
         .await;
     }
-}
-
-#[tokio::test]
-async fn a_silent_sentinel_is_passed_over() {
-    let group = Sentinel::start(60_000);
-    let first = Proxy::start(group.sentinel.port(), Duration::ZERO);
-    let hosts = format!("//127.0.0.1:{},", first.port());
-    let url = group.url().replace("//", &hosts) + "?durability=trusted";
-    let config = orders(1).timeout(Duration::from_secs(60));
-    let hilo = HiLo::open(connect(&url).await, config).await.unwrap();
-    first.cut_off();
-    let id = first_id(&url).await.unwrap();
-    assert!(hilo.next_id().await.unwrap() > id);
-}
-
-#[tokio::test]
-async fn a_cluster_with_a_node_down_serves_the_rest() {
-    let mut cluster = Cluster::start("cluster-require-full-coverage no");
-    // The first node has the slot of the key that `connect` reads, and not this counter's.
-    let slot = |name| cluster.nodes[0].cli(&format!("CLUSTER KEYSLOT {name}"));
-    assert!(slot("?").parse::<u16>().unwrap() <= 5460);
-    assert!(slot("a").parse::<u16>().unwrap() > 5460);
-    cluster.nodes[0].kill();
-    let store = connect(&format!("{}?durability=trusted", cluster.url())).await;
-    let hilo = HiLo::create(store.clone(), "a").await.unwrap();
-    assert_eq!(hilo.next_id().await.unwrap(), 1);
-    // A listing must not leave out that node's counters in silence.
-    fails(store.list(List::new("", None)).await, Unavailable, &[]);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_demoted_primary_is_left() {
-    let group = Sentinel::start(60_000);
-    refuses(&group.replica.url(), Unavailable, &["replica"]).await;
-    let store = connect(&format!("{}?durability=trusted", group.url())).await;
-    let hilo = HiLo::open(store, orders(1)).await.unwrap();
-    assert_eq!(hilo.next_id().await.unwrap(), 1);
-    group.replica.catch_up(&group.primary);
-    group.sentinel.cli("SENTINEL FAILOVER ids");
-    group.wait_for_switch();
-    // By hand, because a sentinel would also close the connection, and READONLY would not be seen.
-    group
-        .primary
-        .cli(&format!("REPLICAOF 127.0.0.1 {}", group.replica.port()));
-    assert_eq!(hilo.next_id().await.unwrap(), 2);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_moved_slot_is_followed() {
-    let cluster = Cluster::start("");
-    let hilo = HiLo::open(connect(&cluster.url()).await, orders(1))
-        .await
-        .unwrap();
-    let first = hilo.next_id().await.unwrap();
-    let slot = cluster.nodes[0].cli("CLUSTER KEYSLOT orders");
-    let holds = |node: &&Redis| node.cli("DBSIZE") != "0";
-    let (from, others): (Vec<&Redis>, Vec<&Redis>) = cluster.nodes.iter().partition(holds);
-    let (from, to) = (from[0], others[0]);
-    let id = |node: &Redis| node.cli("CLUSTER MYID");
-    to.cli(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(from)));
-    from.cli(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
-    from.cli(&format!(
-        "MIGRATE 127.0.0.1 {}  0 9000 KEYS id:{{orders}}:mark id:{{orders}}:def",
-        to.port()
-    ));
-    for node in [to, from, others[1]] {
-        node.cli(&format!("CLUSTER SETSLOT {slot} NODE {}", id(to)));
-    }
-    assert!(hilo.next_id().await.unwrap() > first);
-    fails(first_id(&from.url()).await, Refused, &["redis+cluster"]);
 }
 
 #[tokio::test]

@@ -1,5 +1,8 @@
 //! Redis servers that work together.
 
+mod partition;
+
+pub use self::partition::*;
 use crate::Redis;
 use crate::process::{Port, wait_until};
 
@@ -86,10 +89,7 @@ impl Cluster {
         let settings = "cluster-node-timeout 2000\ncluster-replica-validity-factor 0";
         let cluster = Self::form(&["0 16381", "16382 16382", "16383 16383"], 4, settings);
         let (primary, replica) = (&cluster.nodes[0], &cluster.nodes[3]);
-        replica.cli(&format!(
-            "CLUSTER REPLICATE {}",
-            primary.cli("CLUSTER MYID")
-        ));
+        replica.cli(&format!("CLUSTER REPLICATE {}", id(primary)));
         replica.catch_up(primary);
         for node in &cluster.nodes {
             wait_until("all know the replica", || {
@@ -135,13 +135,71 @@ impl Cluster {
         format!("redis+cluster://{}", hosts.join(","))
     }
 
+    /// The index of the node that holds the counter `name`, which must exist.
+    pub fn holder_of(&self, name: &str) -> usize {
+        let holds = |node: &Redis| !node.cli(&format!("KEYS *{{{name}}}:def")).is_empty();
+        self.nodes.iter().position(holds).unwrap()
+    }
+
+    /// Moves the keys in the slot of the counter `name` between two nodes, given by their indexes.
+    /// The slot stays with the first, which answers `ASK`.
+    pub fn begin_migration(&self, name: &str, from: usize, to: usize) {
+        let (from, to) = (&self.nodes[from], &self.nodes[to]);
+        let slot = from.cli(&format!("CLUSTER KEYSLOT {name}"));
+        to.cli(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(from)));
+        from.cli(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
+        let keys = from.cli(&format!("CLUSTER GETKEYSINSLOT {slot} 100"));
+        if !keys.is_empty() {
+            let keys = keys.replace('\n', " ");
+            from.cli(&format!(
+                "MIGRATE 127.0.0.1 {}  0 60000 KEYS {keys}",
+                to.port()
+            ));
+        }
+    }
+
+    /// Gives the slot to the second node.
+    pub fn end_migration(&self, name: &str, from: usize, to: usize) {
+        let (from, to) = (&self.nodes[from], &self.nodes[to]);
+        let slot = from.cli(&format!("CLUSTER KEYSLOT {name}"));
+        // The new owner raises its epoch above those that it knows, so it must know the old one's.
+        let epoch = |node: &Redis| {
+            let info = node.cli("CLUSTER INFO");
+            let line = info.lines().find(|it| it.contains("current_epoch"));
+            line.unwrap().to_owned()
+        };
+        wait_until("the epochs agree", || epoch(from) == epoch(to));
+        for node in [to, from] {
+            node.cli(&format!("CLUSTER SETSLOT {slot} NODE {}", id(to)));
+        }
+        let owner = format!("127.0.0.1:{}", to.port());
+        for node in self
+            .nodes
+            .iter()
+            .filter(|it| it.is_running() && it.port() != to.port())
+        {
+            wait_until("all know the slot's new owner", || {
+                node.reply(&format!("GET {name}")).ends_with(&owner)
+            });
+        }
+    }
+
     /// Kills the first primary, and waits until its replica serves.
     pub fn fail_over(&mut self) {
         self.nodes[0].kill();
+        self.wait_for_promotion();
+    }
+
+    /// Waits until the replica serves in place of the first primary.
+    pub fn wait_for_promotion(&self) {
         wait_until("the replica is promoted", || {
             self.nodes[3].info("role") == "master" && self.nodes[1..].iter().all(is_up)
         });
     }
+}
+
+fn id(node: &Redis) -> String {
+    node.cli("CLUSTER MYID")
 }
 
 fn is_up(node: &Redis) -> bool {

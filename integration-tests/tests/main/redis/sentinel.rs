@@ -1,0 +1,148 @@
+//! Redis behind sentinels.
+
+use std::time::Duration;
+
+use id_core::ErrorKind::{Refused, Unavailable};
+use id_core::HiLo;
+use integration_tests::{Port, Proxy, Redis, Sentinel};
+
+use super::{assert_says, findings};
+use crate::support::{connect, first_id, orders, refuses};
+
+/// A sentinel that names `primary`, and never replaces it.
+fn sentinel_of(primary: &Redis, settings: &str) -> Redis {
+    let port = primary.port();
+    Sentinel::alone(&format!(
+        "sentinel monitor ids 127.0.0.1 {port} 9\n{settings}"
+    ))
+}
+
+fn url(ports: &[u16]) -> String {
+    let hosts: Vec<String> = ports.iter().map(|it| format!("127.0.0.1:{it}")).collect();
+    format!("redis+sentinel://{}/ids", hosts.join(","))
+}
+
+#[tokio::test]
+async fn a_guarded_store_needs_most_of_three_or_more_sentinels() {
+    let (primary, stranger) = (Redis::start(""), Redis::start(""));
+    let [a, b] = [(); 2].map(|()| sentinel_of(&primary, ""));
+    let (mistaken, locked) = (
+        sentinel_of(&stranger, ""),
+        sentinel_of(&primary, "requirepass x"),
+    );
+    let down = [(); 2].map(|()| Port::reserve());
+    let (a, b, mistaken, down) = (
+        a.port(),
+        b.port(),
+        mistaken.port(),
+        down.each_ref().map(Port::get),
+    );
+
+    for ports in [[mistaken, a, b], [down[0], a, b], [locked.port(), a, b]] {
+        assert!(first_id(&url(&ports)).await.unwrap() > 0);
+    }
+    assert_eq!(stranger.cli("DBSIZE"), "0");
+
+    for ports in [
+        &[a, down[0], down[1]][..],
+        &[a, mistaken, down[0]],
+        &[a, b, down[0], down[1]],
+        &[a, a, down[0], down[1]],
+    ] {
+        let url = url(ports);
+        refuses(
+            &url,
+            Unavailable,
+            &["must name the same primary", "accept_risk=true"],
+        )
+        .await;
+        connect(&format!("{url}?accept_risk=true")).await;
+        connect(&format!("{url}?durability=trusted")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_password_that_most_sentinels_refuse_is_no_passing_fault() {
+    let primary = Redis::start("");
+    let sentinels = ["", "requirepass x", "requirepass x"].map(|it| sentinel_of(&primary, it));
+    refuses(
+        &url(&sentinels.each_ref().map(Redis::port)),
+        Refused,
+        &["NOAUTH"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_audit_says_when_one_sentinel_is_believed() {
+    let primary = Redis::start("");
+    let sentinels = [(); 3].map(|()| sentinel_of(&primary, ""));
+    let [a, b, c] = sentinels.each_ref().map(Redis::port);
+    assert_eq!(findings(&url(&[a, b, c])).await, "");
+    for ports in [&[a][..], &[a, b], &[a, b, a]] {
+        assert_says(
+            &findings(&url(ports)).await,
+            &["fewer than three", "list them all"],
+        );
+    }
+    let accepted = findings(&(url(&[a, b, c]) + "?accept_risk=true")).await;
+    assert_says(&accepted, &["accept_risk=true", "partition"]);
+}
+
+#[tokio::test]
+async fn a_slow_or_silent_minority_delays_nobody() {
+    let primary = Redis::start("");
+    let sentinels = [(); 3].map(|()| sentinel_of(&primary, ""));
+    let slow = Proxy::start(sentinels[0].port(), Duration::from_millis(50));
+    let url = url(&[slow.port(), sentinels[1].port(), sentinels[2].port()]);
+    // A call that waited for the silent sentinel would outlast the generator's timeout.
+    let store = connect(&format!("{url}?timeout_ms=600000")).await;
+    let config = orders(1).timeout(Duration::from_secs(30));
+    let hilo = HiLo::open(store, config).await.unwrap();
+    let draw_for_a_while = async || {
+        for _ in 0..5 {
+            tokio::time::sleep(Duration::from_millis(260)).await;
+            hilo.next_id().await.unwrap();
+        }
+    };
+    let connections = || {
+        sentinels[0]
+            .cli("CLIENT LIST")
+            .matches("cmd=sentinel|get-master")
+            .count()
+    };
+    draw_for_a_while().await;
+    assert_eq!(connections(), 1, "the slow sentinel lost its connection");
+    sentinels[0].freeze();
+    draw_for_a_while().await;
+}
+
+#[tokio::test]
+async fn a_silent_sentinel_is_passed_over() {
+    let group = Sentinel::start(60_000);
+    let first = Proxy::start(group.sentinel.port(), Duration::ZERO);
+    let hosts = format!("//127.0.0.1:{},", first.port());
+    let url = group.url().replace("//", &hosts) + "?durability=trusted";
+    let config = orders(1).timeout(Duration::from_secs(60));
+    let hilo = HiLo::open(connect(&url).await, config).await.unwrap();
+    first.cut_off();
+    let id = first_id(&url).await.unwrap();
+    assert!(hilo.next_id().await.unwrap() > id);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_demoted_primary_is_left() {
+    let group = Sentinel::start(60_000);
+    refuses(&group.replica.url(), Unavailable, &["replica"]).await;
+    let store = connect(&format!("{}?durability=trusted", group.url())).await;
+    let hilo = HiLo::open(store, orders(1)).await.unwrap();
+    assert_eq!(hilo.next_id().await.unwrap(), 1);
+    group.replica.catch_up(&group.primary);
+    group.sentinel.cli("SENTINEL FAILOVER ids");
+    group.wait_for_switch();
+    // By hand, because a sentinel would also close the connection, and READONLY would not be seen.
+    group
+        .primary
+        .cli(&format!("REPLICAOF 127.0.0.1 {}", group.replica.port()));
+    assert_eq!(hilo.next_id().await.unwrap(), 2);
+}
