@@ -1,7 +1,9 @@
 //! Real servers that lose data under guarded counters.
 
 mod cluster;
+mod conformance;
 mod partition;
+mod released;
 pub mod scenario;
 
 use std::time::{Duration, Instant};

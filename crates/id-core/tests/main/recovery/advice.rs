@@ -92,8 +92,8 @@ async fn a_counter_that_is_ahead_of_the_stores_clock_says_so_and_until_when() {
         let left = described.ahead_until.unwrap();
         let left = left.duration_since(store.clock.wall()).unwrap();
         assert_eq!(
-            (described.state, left.as_secs()),
-            (State::AheadOfClock, 3600)
+            (described.state, left.as_secs_f64().round()),
+            (State::AheadOfClock, 3600.0)
         );
         sleep(secs(3603)).await;
         open_and_draw().await.unwrap();
