@@ -8,29 +8,29 @@ pub mod store;
 pub mod testing;
 
 mod clock;
-mod common;
+mod config;
 mod counter;
-mod definition;
+mod draw;
 mod error;
-mod fast;
 mod hilo;
-mod open;
-mod recovery;
+mod lock;
+mod model;
 mod refill;
 mod retry;
 mod sequence;
+mod setting;
 mod shard;
 mod snowflake;
 mod stats;
 
 pub use clock::Clock;
+pub use draw::{IdRange, IdRangeIter, SequenceRange, SequenceRangeIter};
 pub use error::{Error, ErrorKind, Result};
-pub use hilo::{HiLo, HiLoConfig, IdRange, IdRangeIter, LocalHiLo, Recovery};
+pub use hilo::{HiLo, HiLoConfig, LocalHiLo, Recovery};
+pub use model::{Field, IntegerType, Layout, Parts};
 pub use refill::Refill;
-pub use sequence::{
-    Alteration, IntegerType, Sequence, SequenceConfig, SequenceRange, SequenceRangeIter,
-};
+pub use sequence::{Alteration, Sequence, SequenceConfig};
 pub use shard::shard;
-pub use snowflake::{Field, Layout, Parts, Snowflake, SnowflakeConfig, UncheckedSnowflake};
+pub use snowflake::{Snowflake, SnowflakeConfig, UncheckedSnowflake};
 pub use stats::Stats;
 pub use store::{Durability, HiSource, MemoryStore};

@@ -3,17 +3,24 @@
 mod atomic {
     pub use loom::sync::atomic::*;
 }
+// The included files import from these paths.
+mod draw {
+    pub(crate) use crate::window::{Loan, Window};
+}
+#[path = "../src/model/run.rs"]
+mod model;
 #[expect(dead_code, reason = "the models use only the switch")]
 #[path = "../src/refill/stock.rs"]
 mod stock;
-#[path = "../src/refill/window.rs"]
+#[path = "../src/draw/window.rs"]
 mod window;
 
 use loom::sync::{Arc, Mutex};
 use loom::thread;
 
+use model::Run;
 use stock::{Block, Scale, Stock};
-use window::{Run, Window};
+use window::Window;
 
 /// Position `p` stands for `p * step`.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,9 +4,8 @@ use std::time::SystemTime;
 
 use crate::clock::system_time;
 use crate::counter::Snapshot;
-use crate::definition::Kind;
-use crate::recovery::{LONGEST_RECOVERY_US, ahead_of_clock_until_us};
-use crate::refill::Room;
+use crate::model::time_bounds::{LONGEST_RECOVERY_US, ahead_of_clock_until_us};
+use crate::model::{Kind, Room};
 use crate::{Durability, IntegerType, Layout, Recovery, Result};
 
 /// A counter as it is stored, from [`describe`](super::describe).

@@ -23,12 +23,12 @@ use futures_util::future::try_join_all;
 
 pub use self::description::{Description, Lease, Settings, State};
 use crate::clock::system_time;
-use crate::common::Common;
-use crate::counter::{Counter, not_found};
-use crate::definition::{Definition, Kind};
+use crate::config::Common;
+use crate::counter::{Counter, not_found, recovery};
+use crate::model::{Definition, Kind};
 use crate::retry::{DEFAULT_TIMEOUT, ROUNDS, contended, once, retry};
 use crate::store::{GROUP_SEPARATOR, Get, List, Swap};
-use crate::{ErrorKind, HiSource, Layout, Result, recovery};
+use crate::{ErrorKind, HiSource, Layout, Result};
 
 /// How many of a Snowflake's slots are read at once.
 const AT_ONCE: usize = 64;

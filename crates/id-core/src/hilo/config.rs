@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Formula;
-use crate::common::{Common, common_settings};
-use crate::error::{one_of, same_setting};
+use crate::config::{Common, common_settings};
+use crate::model::Formula;
+use crate::setting::{one_of, same_setting};
 use crate::{Error, Refill, Result};
 
 /// The name and settings of a [`HiLo`](crate::HiLo). A name alone converts into one.

@@ -1,24 +1,19 @@
 //! Hi/lo: reserve a block of IDs in the store, then hand them out from memory.
 
 mod config;
-mod formula;
 mod local;
 mod pacing;
-mod range;
 mod supply;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use self::config::{HiLoConfig, Recovery};
-pub(crate) use self::formula::Formula;
 pub use self::local::LocalHiLo;
-pub(crate) use self::range::iterate_by_index;
-pub use self::range::{IdRange, IdRangeIter};
 use self::supply::HiLoSupply;
 use crate::counter::Counter;
-use crate::fast::fast_or;
-use crate::open::Creation;
+use crate::counter::open::Creation;
+use crate::draw::{IdRange, fast_or};
 use crate::refill::{Engine, Supply};
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};

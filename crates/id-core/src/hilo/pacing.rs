@@ -4,10 +4,10 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Formula;
 use crate::clock::{duration, micros};
 use crate::counter::Counter;
-use crate::recovery::{ahead_of_clock_until_us, ceiling};
+use crate::model::Formula;
+use crate::model::time_bounds::{ahead_of_clock_until_us, ceiling};
 use crate::{Error, ErrorKind, Result};
 
 /// At the ceiling, wait until this many IDs are earned (10 ms), so as not to hammer the store.

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::config::Wanted;
 use super::pacing::{Pacer, check_above_ceiling, check_below_ceiling};
-use super::{Formula, HiLoConfig, Recovery};
+use super::{HiLoConfig, Recovery};
+use crate::counter::open::{Creation, find};
+use crate::counter::recovery::{self, HighWater};
 use crate::counter::{Counter, Snapshot};
-use crate::definition::{Definition, Kind};
-use crate::open::{Creation, find};
-use crate::recovery::{self, HighWater, ceiling};
+use crate::model::time_bounds::ceiling;
+use crate::model::{Definition, Formula, Kind};
 use crate::refill::{Block, Fetched, Identity, Supply};
 use crate::retry::{ROUNDS, contended, retry};
 use crate::{Error, ErrorKind, Result};

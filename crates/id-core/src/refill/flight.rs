@@ -7,8 +7,8 @@ use tokio::time::{Instant, timeout};
 
 use super::{Engine, Fetched, State, Supply, ground};
 use crate::clock::SECOND_US;
-use crate::common::lock;
 use crate::counter::Snapshot;
+use crate::lock::lock;
 use crate::retry::{Backoff, ROUNDS, contended, runtime};
 use crate::store::Revision;
 use crate::{Error, ErrorKind, Result};

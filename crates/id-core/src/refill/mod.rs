@@ -6,10 +6,8 @@
 mod flight;
 mod sizing;
 mod stock;
-pub(crate) mod window;
 
 use std::collections::VecDeque;
-use std::sync::atomic;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -22,9 +20,10 @@ pub use self::sizing::Refill;
 pub(crate) use self::sizing::Sizing;
 use self::stock::Stock;
 pub(crate) use self::stock::{Block, Identity, Scale};
-use self::window::Window;
-use crate::common::lock;
 use crate::counter::{Counter, Snapshot};
+use crate::draw::Window;
+use crate::lock::lock;
+use crate::model::Room;
 use crate::retry::{runtime, timed_out};
 use crate::store::Revision;
 use crate::{Error, ErrorKind, Result, Stats};
@@ -64,29 +63,6 @@ pub(crate) struct Fetched<S: Supply> {
     /// The store's mark, and the room, after the grant.
     pub mark: i64,
     pub room: Room,
-}
-
-/// How many values a counter has left, of how many in all.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Room {
-    pub left: u64,
-    pub span: u64,
-}
-
-impl Room {
-    pub fn is_low(self) -> bool {
-        self.left < self.span / 10
-    }
-
-    pub fn exhausted(self, wanted: u64, remedy: &str) -> Error {
-        let message = match self.left {
-            0 => format!("it has no values left to reserve; {remedy}"),
-            left => format!(
-                "it has {left} values left to reserve, and {wanted} are needed; ask for fewer"
-            ),
-        };
-        Error::new(ErrorKind::Exhausted, message)
-    }
 }
 
 pub(crate) struct Engine<S: Supply> {

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::window::{Loan, Run, Window};
+use crate::draw::{Loan, Window};
+use crate::model::Run;
 
 /// The most values on loan at once. The slow path, where prefetch starts, runs at least this often.
 const MAX_LOAN: u64 = 1 << 14;

@@ -1,8 +1,8 @@
 //! The settings of a `Sequence`, and changes to them.
 
-use super::{IntegerType, Series, Shape, Spec};
-use crate::common::{Common, common_settings};
-use crate::error::same_setting;
+use crate::config::{Common, common_settings};
+use crate::model::{IntegerType, Series, Shape, Spec};
+use crate::setting::same_setting;
 use crate::{Error, Result};
 
 /// The name and settings of a [`Sequence`](crate::Sequence). A name alone converts into one.

@@ -1,22 +1,17 @@
 //! SQL-style sequences.
 
-mod arithmetic;
 mod config;
-mod range;
 mod supply;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::arithmetic::IntegerType;
-pub(crate) use self::arithmetic::{Series, Shape, Spec};
 pub use self::config::{Alteration, SequenceConfig};
-pub use self::range::{SequenceRange, SequenceRangeIter};
 use self::supply::{SequenceSupply, spec};
 use crate::counter::Counter;
-use crate::definition::{Definition, Kind};
-use crate::fast::fast_or;
-use crate::open::{Creation, find};
+use crate::counter::open::{Creation, find};
+use crate::draw::{SequenceRange, fast_or};
+use crate::model::{Definition, Kind};
 use crate::refill::{Engine, Sizing, Supply};
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};

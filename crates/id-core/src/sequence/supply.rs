@@ -2,13 +2,12 @@
 
 use std::sync::Mutex;
 
-use super::{Alteration, Series, Spec};
+use super::Alteration;
 use crate::Result;
-use crate::common::lock;
+use crate::counter::recovery::{self, HighWater};
 use crate::counter::{Counter, Grant, Mark, Snapshot};
-use crate::definition::Kind;
-use crate::recovery::{self, HighWater};
-use crate::refill::window::Run;
+use crate::lock::lock;
+use crate::model::{Kind, Run, Series, Spec};
 use crate::refill::{Block, Fetched, Scale, Supply};
 use crate::retry::{ROUNDS, contended, once, retry};
 use crate::store::{Reserve, Revision};

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Field, Layout, MIN_LEASE_TICKS};
 use crate::clock::micros;
-use crate::common::{Common, common_settings};
-use crate::recovery::MAX_LEASE_US;
+use crate::config::{Common, common_settings};
+use crate::model::time_bounds::MAX_LEASE_US;
 use crate::{Error, Result};
 
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);

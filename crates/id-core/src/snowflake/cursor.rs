@@ -1,7 +1,7 @@
 //! Which tick and sequence number come next. Pure.
 
 use super::{Field, Layout};
-use crate::refill::window::Run;
+use crate::model::Run;
 
 /// The right to use `slot` for the ticks `from..to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::keeper::Keeper;
 use super::ticker::{Draw, Ticker};
-use crate::refill::window::Run;
+use crate::model::Run;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
 

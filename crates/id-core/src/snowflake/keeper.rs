@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::clock_check::ClockCheck;
 use super::lease::Leaser;
 use crate::clock::duration;
-use crate::common::lock;
+use crate::lock::lock;
 use crate::retry::{Backoff, once, runtime, timed_out};
 use crate::{Error, ErrorKind, Result};
 

@@ -11,12 +11,13 @@ use super::cursor::Lease;
 use super::ticker::{Tenure, Ticker};
 use super::{Layout, MIN_LEASE_TICKS};
 use crate::clock::{SECOND_US, duration, micros};
-use crate::common::lock;
+use crate::counter::recovery::{self, HighWater, Slot};
 use crate::counter::{Counter, Mark, Snapshot, new_revision};
-use crate::definition::{Definition, Kind};
-use crate::error::same_setting;
-use crate::recovery::{self, HighWater, LONGEST_RECOVERY_US, Slot};
+use crate::lock::lock;
+use crate::model::time_bounds::LONGEST_RECOVERY_US;
+use crate::model::{Definition, Kind};
 use crate::retry::{Backoff, ROUNDS, contended, retry};
+use crate::setting::same_setting;
 use crate::{Error, ErrorKind, Result};
 
 /// Short, so that a process that dies young does not block a slot for long.

@@ -8,8 +8,6 @@ mod config;
 mod cursor;
 mod draw;
 mod keeper;
-mod layout;
-mod layout_text;
 mod lease;
 mod ticker;
 mod timeline;
@@ -21,15 +19,14 @@ use std::sync::Arc;
 use self::clock_check::ClockCheck;
 pub use self::config::SnowflakeConfig;
 use self::keeper::Keeper;
-pub use self::layout::{Field, Layout, Parts};
 use self::lease::{Leaser, layout_of};
 use self::ticker::{Ticker, TimeSource, local_now_us};
 pub use self::unchecked::UncheckedSnowflake;
 use crate::counter::Counter;
-use crate::definition::{Definition, Kind};
-use crate::error::same_setting;
-use crate::fast::fast_or;
-use crate::open::{Creation, find};
+use crate::counter::open::{Creation, find};
+use crate::draw::fast_or;
+use crate::model::{Definition, Field, Kind, Layout};
+use crate::setting::same_setting;
 use crate::{HiSource, Result, Stats};
 
 /// A lease is renewed after a quarter of its length, and must grow by a tick each time.

@@ -12,9 +12,10 @@ use super::Layout;
 use super::cursor::{Cursor, Lease, Step};
 use super::timeline::{Reading, Timeline};
 use crate::clock::{Time, duration};
-use crate::common::lock;
 use crate::counter::{Counter, Snapshot};
-use crate::refill::window::{Loan, Run, Window};
+use crate::draw::{Loan, Window};
+use crate::lock::lock;
+use crate::model::Run;
 use crate::{Error, ErrorKind, Result, Stats};
 
 /// An ID's tick ended at most 10 ms ago. This keeps 1 ms of that in hand.

@@ -7,7 +7,7 @@ use super::cursor::Lease;
 use super::ticker::{Tenure, Ticker, TimeSource};
 use super::{Layout, draw};
 use crate::clock::Time;
-use crate::fast::fast_or;
+use crate::draw::fast_or;
 use crate::retry::DEFAULT_TIMEOUT;
 use crate::{Clock, Result};
 

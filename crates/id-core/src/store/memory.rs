@@ -10,7 +10,7 @@ use super::{
     async_trait,
 };
 use crate::Result;
-use crate::common::lock;
+use crate::lock::lock;
 
 const PAGE: usize = 256;
 

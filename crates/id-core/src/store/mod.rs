@@ -18,8 +18,8 @@ pub use async_trait::async_trait;
 pub use self::memory::MemoryStore;
 pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, Witness};
 pub use self::request::{Get, List, Reserve, Swap};
-use crate::error::one_of;
 use crate::retry::{ROUNDS, contended};
+use crate::setting::one_of;
 use crate::{Error, Result};
 
 /// Ends the first part of a record's name. Users' names never hold it.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use crate::Clock;
-use crate::common::lock;
+use crate::lock::lock;
 
 /// A [`Clock`] that stands still until it is moved. Clones share the time.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::common::lock;
+use crate::lock::lock;
 use crate::store::{Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait};
 use crate::{Durability, Error, ErrorKind, HiSource, Result};
 

@@ -22,4 +22,4 @@ pub use self::options::StoreOptions;
 pub use self::password::PasswordSource;
 pub use self::reconnecting::Reconnecting;
 pub use self::url::{PlusSign, read_options, split_authority};
-pub use crate::common::lock;
+pub use crate::lock::lock;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::one_of;
+use crate::setting::one_of;
 use crate::store::{Durability, Finding};
 use crate::{Error, ErrorKind, Result};
 

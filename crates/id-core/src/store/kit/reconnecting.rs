@@ -8,7 +8,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep_until};
 
-use crate::common::lock;
+use crate::lock::lock;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
 

@@ -22,26 +22,22 @@
 //! *The new mark is high enough.* From the snapshot to the swap the record was in doubt, so all
 //! that was ever granted was granted before the snapshot's time. A paced counter grants nothing
 //! above the ceiling, and a guarded lease never ends later than the longest lease from now, both by
-//! the store's clock. So that time bounds it all, give or take the margin ([`bounds`]). A fixed
+//! the store's clock. So that time bounds it all, give or take the margin ([`time_bounds`]). A fixed
 //! jump would not do: the jump itself can be lost. For any other counter, an operator gives the
 //! bound ([`recover`]). [`slot`] adds two shortcuts for Snowflakes.
 
-mod bounds;
 mod high_water;
 mod manual;
 mod slot;
 
 use tokio::time::Instant;
 
-pub(crate) use self::bounds::{
-    LONGEST_RECOVERY_US, MAX_LEASE_US, ahead_of_clock_until_us, ceiling,
-};
 pub(crate) use self::high_water::HighWater;
 pub(crate) use self::manual::{check_implicit_creation, recover};
 pub(crate) use self::slot::{Slot, grant_by_swap, settle_slot};
 use crate::Result;
 use crate::counter::{Counter, Grant, Mark, Seen, Snapshot, not_found};
-use crate::definition::{Definition, Doubt, Kind, LongStamp};
+use crate::model::{Definition, Doubt, Kind, LongStamp, time_bounds};
 use crate::retry::{Backoff, ROUNDS, contended};
 use crate::store::Reserve;
 
@@ -179,10 +175,10 @@ pub(crate) async fn settle(
         let bound = match snapshot.definition.kind {
             Kind::HiLo(formula) if formula.paced => {
                 let known = snapshot.definition.doubt.and_then(Doubt::known_grant);
-                formula.hi_of(bounds::past_every_block(now_us).max(known.unwrap_or(0)))
+                formula.hi_of(time_bounds::past_every_block(now_us).max(known.unwrap_or(0)))
             }
             Kind::Snowflake(layout) if snapshot.definition.guarded => {
-                bounds::past_every_lease(&layout, now_us)
+                time_bounds::past_every_lease(&layout, now_us)
             }
             _ => return Err(manual::in_doubt(&snapshot, reached.value)),
         };

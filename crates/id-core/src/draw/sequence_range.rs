@@ -1,7 +1,7 @@
 //! Successive values of a sequence.
 
-use super::Series;
-use crate::hilo::iterate_by_index;
+use super::iterate::iterate_by_index;
+use crate::model::Series;
 
 /// Successive values that belong to the caller, from
 /// [`Sequence::next_range`](crate::Sequence::next_range).
@@ -17,7 +17,7 @@ pub struct SequenceRange {
 }
 
 impl SequenceRange {
-    pub(super) fn new(series: Option<Series>, after: i64, len: usize) -> Self {
+    pub(crate) fn new(series: Option<Series>, after: i64, len: usize) -> Self {
         Self { series, after, len }
     }
 

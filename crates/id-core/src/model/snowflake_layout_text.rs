@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Field, Layout};
 use crate::clock::{system_time, unix_us};
-use crate::error::one_of;
+use crate::setting::one_of;
 use crate::{Error, Result};
 
 const PRESETS: [(&str, Layout); 5] = [

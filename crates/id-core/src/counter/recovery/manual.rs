@@ -2,7 +2,7 @@
 
 use super::stamp_as;
 use crate::counter::{Counter, Snapshot, not_found};
-use crate::definition::{Definition, Doubt, Kind};
+use crate::model::{Definition, Doubt, Kind};
 use crate::retry::{ROUNDS, contended};
 use crate::{Error, ErrorKind, Result};
 

@@ -24,7 +24,7 @@ pub enum Field {
 
 /// One field's place. An absent field has width 0 and shift 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Bits {
+pub(crate) struct Bits {
     pub width: u8,
     pub shift: u8,
 }
@@ -242,7 +242,7 @@ impl Layout {
         Ok(self.min_id_at(instant)? | ((1 << self.bits(Timestamp).shift) - 1))
     }
 
-    pub(super) fn bits(&self, field: Field) -> Bits {
+    pub(crate) fn bits(&self, field: Field) -> Bits {
         self.fields[field as usize]
     }
 
@@ -256,7 +256,7 @@ impl Layout {
         (unix_us - self.epoch_us).div_euclid(self.tick_us)
     }
 
-    pub(super) fn checked_tick_at(&self, unix_us: i64) -> Result<i64> {
+    pub(crate) fn checked_tick_at(&self, unix_us: i64) -> Result<i64> {
         match self.tick_at(unix_us) {
             ..0 => Err(Error::invalid(format!(
                 "the epoch of the layout {self} is still {:?} in the future at that time; check \
@@ -282,7 +282,7 @@ impl Layout {
     }
 
     /// A datacenter and a worker as one number.
-    pub(super) fn slot(&self, datacenter: u32, worker: u32) -> Result<u64> {
+    pub(crate) fn slot(&self, datacenter: u32, worker: u32) -> Result<u64> {
         Ok((self.fit(Datacenter, datacenter)? << self.width(Worker)) | self.fit(Worker, worker)?)
     }
 
@@ -292,7 +292,7 @@ impl Layout {
     }
 
     /// Every argument must fit its field.
-    pub(super) fn id(&self, tick: i64, slot: u64, sequence: u64) -> i64 {
+    pub(crate) fn id(&self, tick: i64, slot: u64, sequence: u64) -> i64 {
         let (datacenter, worker) = self.datacenter_and_worker(slot);
         let values = [tick as u64, datacenter.into(), worker.into(), sequence];
         let placed = values

@@ -1,6 +1,6 @@
 //! The hi/lo formula: hi value `h` stands for the IDs `(h-1)*size + 1 ..= h*size`. Pure.
 
-use crate::refill::Room;
+use crate::model::Room;
 use crate::{Error, Result};
 
 /// A paced counter earns this many IDs a second, and must earn a hi value well within a timeout.

@@ -7,6 +7,7 @@
 
 use super::atomic::AtomicU64;
 use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::model::Run;
 
 /// Tickets left unused before each window. Draws that fail while it is being published land here
 /// and waste no value.
@@ -15,14 +16,6 @@ const SLACK: u64 = 1 << 10;
 /// No window opens above this ticket, so the counter is centuries from wrapping. Every draw then
 /// takes the slow path.
 const LAST_START: u64 = 1 << 62;
-
-/// `len` values, `step` apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Run {
-    pub first: i64,
-    pub step: i64,
-    pub len: u64,
-}
 
 /// Any thread may draw. `open` and `close` alternate, under the owner's lock.
 #[derive(Debug, Default)]

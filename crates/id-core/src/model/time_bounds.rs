@@ -31,16 +31,16 @@ pub(crate) fn ahead_of_clock_until_us(id: i64, increment_size: u64, now_us: i64)
 }
 
 /// No paced counter has granted a higher ID.
-pub(super) fn past_every_block(now_us: i64) -> i64 {
+pub(crate) fn past_every_block(now_us: i64) -> i64 {
     ceiling(now_us + MARGIN_US)
 }
 
 /// No lease reaches this tick.
-pub(super) fn past_every_lease(layout: &Layout, now_us: i64) -> i64 {
+pub(crate) fn past_every_lease(layout: &Layout, now_us: i64) -> i64 {
     layout.tick_at(now_us + MAX_LEASE_US + MARGIN_US)
 }
 
 /// Whether a lease that ends at tick `end` is too far from over for anyone to have claimed its slot.
-pub(super) fn cannot_have_lapsed(layout: &Layout, end: i64, now_us: i64) -> bool {
+pub(crate) fn cannot_have_lapsed(layout: &Layout, end: i64, now_us: i64) -> bool {
     layout.tick_at(now_us + MARGIN_US) < end
 }

@@ -1,6 +1,5 @@
 //! The settings that every generator's config has, and the rule for names.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::clock::Time;
@@ -55,7 +54,7 @@ macro_rules! common_settings {
             /// How long a call waits for the store before it fails. The default is 5 s.
             #[must_use]
             pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
-                self.common.timeout = timeout.min($crate::common::MAX_WAIT);
+                self.common.timeout = timeout.min($crate::config::MAX_WAIT);
                 self
             }
 
@@ -87,9 +86,3 @@ macro_rules! common_settings {
     };
 }
 pub(crate) use common_settings;
-
-/// Locks a mutex, and ignores poison. Use it where a panic under the lock, in a user's clock or log
-/// subscriber for example, leaves the data valid.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

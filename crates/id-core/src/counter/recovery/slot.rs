@@ -12,11 +12,11 @@
 
 use std::time::Duration;
 
-use super::bounds::cannot_have_lapsed;
 use super::{adopt_long_stamp, create, record_doubt, stamp};
 use crate::clock::duration;
 use crate::counter::{Counter, Snapshot};
-use crate::definition::{Definition, Kind};
+use crate::model::time_bounds::cannot_have_lapsed;
+use crate::model::{Definition, Kind};
 use crate::retry::{ROUNDS, contended};
 use crate::{Layout, Result};
 

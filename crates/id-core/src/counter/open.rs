@@ -1,9 +1,9 @@
 //! Finding or creating a generator's record: what `open` and `create` have in common.
 
-use crate::counter::{Counter, Snapshot, not_found};
-use crate::definition::Definition;
+use crate::counter::{Counter, Snapshot, not_found, recovery};
+use crate::model::Definition;
 use crate::retry::{ROUNDS, contended, once, retry};
-use crate::{Error, ErrorKind, Result, recovery};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Creation {

@@ -4,74 +4,8 @@
 //! the last value reserved. Every input is an `i64` and every step an `i128`, where no sum or
 //! product of two of them can overflow.
 
-use std::fmt;
-use std::str::FromStr;
-
-use crate::error::one_of;
-use crate::refill::Room;
-use crate::refill::window::Run;
+use super::{Room, Run};
 use crate::{Error, Result};
-
-/// The type that a sequence's values must fit. They are still returned as `i64`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum IntegerType {
-    /// SQL Server's `tinyint`.
-    U8,
-    /// `smallint`.
-    I16,
-    /// `integer`.
-    I32,
-    /// `bigint`.
-    #[default]
-    I64,
-}
-
-impl IntegerType {
-    pub(super) fn bounds(self) -> (i64, i64) {
-        match self {
-            Self::U8 => (u8::MIN.into(), u8::MAX.into()),
-            Self::I16 => (i16::MIN.into(), i16::MAX.into()),
-            Self::I32 => (i32::MIN.into(), i32::MAX.into()),
-            Self::I64 => (i64::MIN, i64::MAX),
-        }
-    }
-
-    pub(super) fn check(self, setting: &str, value: i64) -> Result<()> {
-        let (lowest, highest) = self.bounds();
-        match (lowest..=highest).contains(&value) {
-            true => Ok(()),
-            false => Err(Error::invalid(format!(
-                "{setting} {value} does not fit {self}"
-            ))),
-        }
-    }
-}
-
-impl FromStr for IntegerType {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let choices = [
-            ("u8", Self::U8),
-            ("i16", Self::I16),
-            ("i32", Self::I32),
-            ("i64", Self::I64),
-        ];
-        one_of("the integer type", text, &choices)
-    }
-}
-
-impl fmt::Display for IntegerType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::U8 => "u8",
-            Self::I16 => "i16",
-            Self::I32 => "i32",
-            Self::I64 => "i64",
-        })
-    }
-}
 
 /// The settings that `alter` can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +27,7 @@ impl Shape {
     }
 
     /// Where a lap begins, and where it ends.
-    fn ends(&self) -> (i64, i64) {
+    pub fn ends(&self) -> (i64, i64) {
         match self.increment > 0 {
             true => (self.min, self.max),
             false => (self.max, self.min),
@@ -115,56 +49,6 @@ impl Shape {
             true => 0,
             false => (i128::from(last) - i128::from(first)) / i128::from(self.increment) + 1,
         }
-    }
-}
-
-/// All that is stored of a sequence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Spec {
-    pub integer_type: IntegerType,
-    /// Where a bare restart goes.
-    pub start: i64,
-    pub series: Series,
-    /// An alteration that has begun. Nothing is reserved until it is finished.
-    pub pending: Option<Shape>,
-}
-
-impl Spec {
-    pub fn check(&self) -> Result<()> {
-        let Series {
-            shape,
-            origin,
-            spent,
-        } = self.series;
-        self.check_shape(shape)?;
-        self.pending.map_or(Ok(()), |it| self.check_shape(it))?;
-        // `reshaped` can leave a spent origin past the end, and nowhere else out of bounds.
-        if !(spent && shape.is_past(origin, shape.ends().1)) {
-            shape.check_within("the current value", origin)?;
-        }
-        Ok(())
-    }
-
-    /// The settings and the mark once a pending alteration, if there is one, has been finished.
-    pub fn finished(mut self, mark: i64) -> (Self, i64) {
-        let Some(shape) = self.pending.take() else {
-            return (self, mark);
-        };
-        self.series = self.series.reshaped(mark, shape);
-        (self, 0)
-    }
-
-    fn check_shape(&self, shape: Shape) -> Result<()> {
-        let (Shape { min, max, .. }, integer_type) = (shape, self.integer_type);
-        if shape.increment == 0 {
-            return Err(Error::invalid("increment must not be 0"));
-        }
-        integer_type.check("min", min)?;
-        integer_type.check("max", max)?;
-        if min >= max {
-            return Err(Error::invalid(format!("min {min} must be below max {max}")));
-        }
-        shape.check_within("start", self.start)
     }
 }
 

@@ -6,9 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::{Grant, Seen, Snapshot};
 use crate::clock::{Time, unix_us};
-use crate::common::{Common, lock};
-use crate::definition::{Definition, damaged};
+use crate::config::Common;
+use crate::lock::lock;
+use crate::model::{Definition, damaged};
 use crate::store::{
     Durability, GROUP_SEPARATOR, Get, HiSource, Record, Reply, Reserve, Reserved, Revision, Swap,
 };
@@ -29,39 +31,6 @@ struct Link {
     witnessed: AtomicBool,
     /// The store's clock minus our monotonic one.
     store_offset_us: Mutex<Option<i64>>,
-}
-
-/// A record as it was read.
-#[derive(Clone, Debug)]
-pub(crate) struct Snapshot {
-    pub definition: Definition,
-    pub revision: Revision,
-    pub mark: i64,
-    pub seen: Seen,
-}
-
-/// A reply's witness. Empty if none was asked for, which is never so for a definition that
-/// [needs one](Definition::needs_witness).
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Seen {
-    pub incarnation: Option<String>,
-    pub long_incarnation: Option<String>,
-    pub time_us: i64,
-}
-
-impl Seen {
-    pub fn has_incarnation_of(&self, other: &Self) -> bool {
-        self.incarnation == other.incarnation && self.long_incarnation == other.long_incarnation
-    }
-}
-
-/// The span `(from, to]`, and the mark that was found.
-#[derive(Debug)]
-pub(crate) struct Grant {
-    pub found: i64,
-    pub from: i64,
-    pub to: i64,
-    pub seen: Seen,
 }
 
 /// What a replacement does with the mark.

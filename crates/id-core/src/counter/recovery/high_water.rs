@@ -4,9 +4,9 @@
 
 use std::sync::Mutex;
 
-use crate::common::lock;
 use crate::counter::{Grant, Snapshot};
-use crate::definition::{Doubt, Kind};
+use crate::lock::lock;
+use crate::model::{Doubt, Kind};
 use crate::store::Revision;
 
 /// How many of a sequence's earlier revisions are remembered. Each alter or restart adds one.

@@ -1,0 +1,9 @@
+//! All I/O on one record of a store: opening it, reserving from it, and recovering it.
+
+pub(crate) mod open;
+mod record;
+pub(crate) mod recovery;
+mod snapshot;
+
+pub(crate) use self::record::{Counter, Mark, new_revision, not_found};
+pub(crate) use self::snapshot::{Grant, Seen, Snapshot};

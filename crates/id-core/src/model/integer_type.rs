@@ -1,0 +1,68 @@
+//! The SQL types that a sequence's values can be made to fit.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::setting::one_of;
+use crate::{Error, Result};
+
+/// The type that a sequence's values must fit. They are still returned as `i64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IntegerType {
+    /// SQL Server's `tinyint`.
+    U8,
+    /// `smallint`.
+    I16,
+    /// `integer`.
+    I32,
+    /// `bigint`.
+    #[default]
+    I64,
+}
+
+impl IntegerType {
+    pub(crate) fn bounds(self) -> (i64, i64) {
+        match self {
+            Self::U8 => (u8::MIN.into(), u8::MAX.into()),
+            Self::I16 => (i16::MIN.into(), i16::MAX.into()),
+            Self::I32 => (i32::MIN.into(), i32::MAX.into()),
+            Self::I64 => (i64::MIN, i64::MAX),
+        }
+    }
+
+    pub(crate) fn check(self, setting: &str, value: i64) -> Result<()> {
+        let (lowest, highest) = self.bounds();
+        match (lowest..=highest).contains(&value) {
+            true => Ok(()),
+            false => Err(Error::invalid(format!(
+                "{setting} {value} does not fit {self}"
+            ))),
+        }
+    }
+}
+
+impl FromStr for IntegerType {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let choices = [
+            ("u8", Self::U8),
+            ("i16", Self::I16),
+            ("i32", Self::I32),
+            ("i64", Self::I64),
+        ];
+        one_of("the integer type", text, &choices)
+    }
+}
+
+impl fmt::Display for IntegerType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::U8 => "u8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! What counters mean, as pure arithmetic: no I/O, no clock and no lock.
+
+mod definition;
+mod definition_text;
+mod hilo_formula;
+mod integer_type;
+mod room;
+mod run;
+mod sequence_series;
+mod sequence_spec;
+mod snowflake_layout;
+mod snowflake_layout_text;
+pub(crate) mod time_bounds;
+
+pub(crate) use self::definition::{Definition, Doubt, Kind, LongStamp};
+pub(crate) use self::definition_text::damaged;
+pub(crate) use self::hilo_formula::Formula;
+pub use self::integer_type::IntegerType;
+pub(crate) use self::room::Room;
+pub(crate) use self::run::Run;
+pub(crate) use self::sequence_series::{Series, Shape};
+pub(crate) use self::sequence_spec::Spec;
+pub use self::snowflake_layout::{Field, Layout, Parts};
