@@ -13,14 +13,17 @@ use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
 /// A guard against hangs, far above what anything should take.
-const PATIENCE: Duration = Duration::from_secs(90);
+const LONGEST_WAIT: Duration = Duration::from_secs(90);
 const NOBODY: u32 = 65534;
 
 /// Polls until `done`, and panics if that never comes.
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let began = Instant::now();
     while !done() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < LONGEST_WAIT,
+            "gave up waiting until {what}"
+        );
         thread::sleep(Duration::from_millis(10));
     }
 }

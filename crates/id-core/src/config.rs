@@ -12,14 +12,14 @@ const MAX_NAME_BYTES: usize = 255;
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone, Debug)]
-pub(crate) struct Common {
+pub(crate) struct BaseConfig {
     pub name: String,
     pub create_if_missing: bool,
     pub timeout: Duration,
     pub time: Time,
 }
 
-impl Common {
+impl BaseConfig {
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -47,21 +47,21 @@ impl Common {
     }
 }
 
-/// Gives a config, which has a `common` field and a `new`, its shared setters and conversions.
-macro_rules! common_settings {
+/// Gives a config, which has a `base` field and a `new`, its shared setters and conversions.
+macro_rules! base_settings {
     ($config:ident) => {
         impl $config {
             /// How long a call waits for the store before it fails. The default is 5 s.
             #[must_use]
             pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
-                self.common.timeout = timeout.min($crate::config::MAX_WAIT);
+                self.base.timeout = timeout.min($crate::config::MAX_WAIT);
                 self
             }
 
             /// Takes the time from `clock` in place of the system's.
             #[must_use]
             pub fn clock(mut self, clock: impl $crate::Clock) -> Self {
-                self.common.time = $crate::clock::Time::new(clock);
+                self.base.time = $crate::clock::Time::new(clock);
                 self
             }
         }
@@ -85,4 +85,4 @@ macro_rules! common_settings {
         }
     };
 }
-pub(crate) use common_settings;
+pub(crate) use base_settings;

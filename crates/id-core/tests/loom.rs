@@ -5,21 +5,21 @@ mod atomic {
 }
 // The included files import from these paths.
 mod draw {
-    pub(crate) use crate::window::{Loan, Window};
+    pub(crate) use crate::window::{TicketRange, Window};
 }
+#[expect(dead_code, reason = "the models use only the switch")]
+#[path = "../src/refill/held.rs"]
+mod held;
 #[path = "../src/model/run.rs"]
 mod model;
-#[expect(dead_code, reason = "the models use only the switch")]
-#[path = "../src/refill/stock.rs"]
-mod stock;
 #[path = "../src/draw/window.rs"]
 mod window;
 
 use loom::sync::{Arc, Mutex};
 use loom::thread;
 
+use held::{Block, HeldBlocks, Scale};
 use model::Run;
-use stock::{Block, Scale, Stock};
 use window::Window;
 
 /// Position `p` stands for `p * step`.
@@ -39,7 +39,7 @@ impl Scale for Step {
 /// The two paths of a draw, as the refill engine joins them.
 struct Handle {
     window: Window,
-    stock: Mutex<Stock<Step>>,
+    held_blocks: Mutex<HeldBlocks<Step>>,
 }
 
 impl Handle {
@@ -48,7 +48,10 @@ impl Handle {
     }
 
     fn slow(&self) -> Option<i64> {
-        self.stock.lock().unwrap().next(&self.window, |held| held)
+        self.held_blocks
+            .lock()
+            .unwrap()
+            .next(&self.window, |held| held)
     }
 
     fn next(&self) -> Option<i64> {
@@ -56,7 +59,11 @@ impl Handle {
     }
 
     fn range(&self, count: u64) -> Vec<i64> {
-        let block = self.stock.lock().unwrap().take(&self.window, count, count);
+        let block = self
+            .held_blocks
+            .lock()
+            .unwrap()
+            .take(&self.window, count, count);
         block.into_iter().flat_map(values).collect()
     }
 }
@@ -78,11 +85,11 @@ fn check(blocks: [Block<Step>; 2], ours: Caller, theirs: Caller) {
     // Unbounded, these models take minutes. LOOM_MAX_PREEMPTIONS raises the bound.
     model.preemption_bound.get_or_insert(3);
     model.check(move || {
-        let mut stock = Stock::new();
-        blocks.into_iter().for_each(|block| stock.push(block));
+        let mut held_blocks = HeldBlocks::new();
+        blocks.into_iter().for_each(|block| held_blocks.push(block));
         let handle = Arc::new(Handle {
             window: Window::default(),
-            stock: Mutex::new(stock),
+            held_blocks: Mutex::new(held_blocks),
         });
         let first = handle.slow().unwrap();
 
@@ -118,7 +125,7 @@ fn two_callers_cross_the_end_of_a_block() {
 }
 
 #[test]
-fn a_range_takes_back_what_is_on_loan() {
+fn a_range_takes_back_what_is_offered() {
     let blocks = [block(0, 4, 1), block(10, 13, 1)];
     check(blocks, |handle| handle.range(2), two_fast_draws);
 }

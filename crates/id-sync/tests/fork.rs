@@ -11,7 +11,7 @@ use fork::{Fork, fork};
 use id_sync::{HiLo, MemoryStore, Store};
 
 /// A guard against a hang, far above the handle's timeout.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 #[test]
 fn a_refill_in_a_forked_child_fails_and_does_not_hang() {
@@ -21,7 +21,7 @@ fn a_refill_in_a_forked_child_fails_and_does_not_hang() {
     let (mut to_parent, mut from_child) = UnixStream::pair().unwrap();
     if let Fork::Child = fork().unwrap() {
         thread::spawn(|| {
-            thread::sleep(PATIENCE);
+            thread::sleep(LONGEST_WAIT);
             exit(1)
         });
         write!(to_parent, "{:?}", orders.next_id()).unwrap();

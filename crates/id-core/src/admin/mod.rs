@@ -23,7 +23,7 @@ use futures_util::future::try_join_all;
 
 pub use self::description::{Description, Lease, Settings, State};
 use crate::clock::system_time;
-use crate::config::Common;
+use crate::config::BaseConfig;
 use crate::counter::{Counter, not_found, recovery};
 use crate::model::{Definition, Kind};
 use crate::retry::{DEFAULT_TIMEOUT, ROUNDS, contended, once, retry};
@@ -38,7 +38,7 @@ const AT_ONCE: usize = 64;
 /// # Errors
 /// `NotFound`, `Corrupt`, `NewerFormat`, or the store's error.
 pub async fn describe(store: impl HiSource + 'static, name: &str) -> Result<Description> {
-    let counter = Counter::new(store, &Common::new(name))?;
+    let counter = Counter::new(store, &BaseConfig::new(name))?;
     let describe = async {
         let snapshot = retry(DEFAULT_TIMEOUT, || counter.read())
             .await?
@@ -84,7 +84,7 @@ pub async fn list(store: impl HiSource + 'static, prefix: &str) -> Result<Vec<St
 /// # Cancel safety
 /// If it is dropped or fails with `Unavailable`, it may have taken effect. [`describe`] tells.
 pub async fn recover(store: impl HiSource + 'static, name: &str, past: i64) -> Result<()> {
-    let counter = Counter::new(store, &Common::new(name))?;
+    let counter = Counter::new(store, &BaseConfig::new(name))?;
     let recover = async {
         let snapshot = retry(DEFAULT_TIMEOUT, || counter.read())
             .await?
@@ -105,7 +105,7 @@ pub async fn recover(store: impl HiSource + 'static, name: &str, past: i64) -> R
 /// # Cancel safety
 /// If it is dropped or fails, a Snowflake's worker slots may be left. Call it again.
 pub async fn drop(store: impl HiSource + 'static, name: &str) -> Result<()> {
-    let counter = Counter::new(store, &Common::new(name))?;
+    let counter = Counter::new(store, &BaseConfig::new(name))?;
     let store = counter.store();
     let drop = async {
         // The name first: without it, running generators create no more slots.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{Grant, Seen, Snapshot};
 use crate::clock::{Time, unix_us};
-use crate::config::Common;
+use crate::config::BaseConfig;
 use crate::lock::lock;
 use crate::model::{Definition, damaged};
 use crate::store::{
@@ -19,11 +19,11 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone)]
 pub(crate) struct Counter {
     name: String,
-    link: Arc<Link>,
+    shared: Arc<Shared>,
 }
 
 /// What the records of one handle share.
-struct Link {
+struct Shared {
     store: Box<dyn HiSource>,
     time: Time,
     timeout: Duration,
@@ -43,18 +43,18 @@ pub(crate) enum Mark {
 }
 
 impl Counter {
-    pub fn new(store: impl HiSource + 'static, common: &Common) -> Result<Self> {
-        common.check()?;
-        let link = Link {
+    pub fn new(store: impl HiSource + 'static, base: &BaseConfig) -> Result<Self> {
+        base.check()?;
+        let shared = Shared {
             witnessed: AtomicBool::new(store.durability() == Durability::Guarded),
             store: Box::new(store),
-            time: common.time.clone(),
-            timeout: common.timeout,
+            time: base.time.clone(),
+            timeout: base.timeout,
             store_offset_us: Mutex::new(None),
         };
         Ok(Self {
-            name: common.name.clone(),
-            link: Arc::new(link),
+            name: base.name.clone(),
+            shared: Arc::new(shared),
         })
     }
 
@@ -62,7 +62,7 @@ impl Counter {
     pub fn member(&self, member: impl std::fmt::Display) -> Self {
         Self {
             name: format!("{}{GROUP_SEPARATOR}{member}", self.name),
-            link: Arc::clone(&self.link),
+            shared: Arc::clone(&self.shared),
         }
     }
 
@@ -71,7 +71,7 @@ impl Counter {
     }
 
     pub fn store(&self) -> &dyn HiSource {
-        &*self.link.store
+        &*self.shared.store
     }
 
     pub fn store_is_guarded(&self) -> bool {
@@ -79,20 +79,20 @@ impl Counter {
     }
 
     pub fn time(&self) -> &Time {
-        &self.link.time
+        &self.shared.time
     }
 
     pub fn timeout(&self) -> Duration {
-        self.link.timeout
+        self.shared.timeout
     }
 
     pub fn ask_for_witnesses(&self) {
-        self.link.witnessed.store(true, Relaxed);
+        self.shared.witnessed.store(true, Relaxed);
     }
 
     /// The store's last reported time, plus the monotonic time since. Needs a witnessed reply first.
     pub fn store_now_us(&self) -> i64 {
-        let offset_us = *lock(&self.link.store_offset_us);
+        let offset_us = *lock(&self.shared.store_offset_us);
         offset_us.map_or(0, |offset_us| offset_us + self.time().monotonic_us())
     }
 
@@ -200,7 +200,7 @@ impl Counter {
     where
         F: Future<Output = Result<Reply<T>>>,
     {
-        if !self.link.witnessed.load(Relaxed) {
+        if !self.shared.witnessed.load(Relaxed) {
             return Ok((send(false).await?.value, Seen::default()));
         }
         let sent_us = self.time().monotonic_us();
@@ -211,7 +211,7 @@ impl Counter {
         // The store read its clock during the call. An offset that agrees with that is kept, so a
         // slow reply does not set the time back.
         let (lowest, highest) = (time_us - self.time().monotonic_us(), time_us - sent_us);
-        let mut offset_us = lock(&self.link.store_offset_us);
+        let mut offset_us = lock(&self.shared.store_offset_us);
         *offset_us = Some(offset_us.map_or(lowest, |known| known.min(highest).max(lowest)));
         let seen = Seen {
             incarnation: Some(witness.incarnation),

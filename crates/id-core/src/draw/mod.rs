@@ -11,4 +11,4 @@ use std::sync::atomic;
 pub(crate) use self::future::fast_or;
 pub use self::id_range::{IdRange, IdRangeIter};
 pub use self::sequence_range::{SequenceRange, SequenceRangeIter};
-pub(crate) use self::window::{Loan, Window};
+pub(crate) use self::window::{TicketRange, Window};

@@ -80,8 +80,8 @@ impl Window {
         }
     }
 
-    /// Offers `run` to drawers. Returns the loan that `close` takes.
-    pub fn open(&self, run: Run) -> Option<Loan> {
+    /// Offers `run` to drawers. Returns the tickets that `close` takes.
+    pub fn open(&self, run: Run) -> Option<TicketRange> {
         let start = self.tickets.0.load(Relaxed) + SLACK;
         if run.len == 0 || start > LAST_START {
             return None;
@@ -93,28 +93,28 @@ impl Window {
         self.base.store(base, Release);
         self.end.store(end, Release);
         self.tickets.0.fetch_max(start, AcqRel);
-        Some(Loan { start, end })
+        Some(TicketRange { start, end })
     }
 
-    /// Burns the loan's remaining tickets. Returns how many of its values were drawn.
-    pub fn close(&self, loan: Loan) -> u64 {
-        loan.drawn(self.tickets.0.fetch_max(loan.end, AcqRel))
+    /// Burns the window's remaining tickets. Returns how many of its values were drawn.
+    pub fn close(&self, offered: TicketRange) -> u64 {
+        offered.drawn(self.tickets.0.fetch_max(offered.end, AcqRel))
     }
 
-    /// How many of the loan's values have been drawn so far.
-    pub fn drawn(&self, loan: &Loan) -> u64 {
-        loan.drawn(self.tickets.0.load(Relaxed))
+    /// How many of the window's values have been drawn so far.
+    pub fn drawn(&self, offered: &TicketRange) -> u64 {
+        offered.drawn(self.tickets.0.load(Relaxed))
     }
 }
 
 /// The tickets of the open window.
 #[derive(Debug)]
-pub(crate) struct Loan {
+pub(crate) struct TicketRange {
     start: u64,
     end: u64,
 }
 
-impl Loan {
+impl TicketRange {
     fn drawn(&self, next_ticket: u64) -> u64 {
         next_ticket.clamp(self.start, self.end) - self.start
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::config::{Common, common_settings};
+use crate::config::{BaseConfig, base_settings};
 use crate::model::Formula;
 use crate::setting::{one_of, same_setting};
 use crate::{Error, Refill, Result};
@@ -14,7 +14,7 @@ use crate::{Error, Refill, Result};
 /// [`Mismatch`](crate::ErrorKind::Mismatch); leaving one out uses the stored value.
 #[derive(Clone, Debug)]
 pub struct HiLoConfig {
-    pub(super) common: Common,
+    pub(super) base: BaseConfig,
     pub(super) wanted: Wanted,
     pub(super) refill: Refill,
     start: Option<i64>,
@@ -28,13 +28,13 @@ pub(super) struct Wanted {
     pub recovery: Recovery,
 }
 
-common_settings!(HiLoConfig);
+base_settings!(HiLoConfig);
 
 impl HiLoConfig {
     /// A name is 1 to 255 bytes without control characters, and is case-sensitive.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
-            common: Common::new(name),
+            base: BaseConfig::new(name),
             wanted: Wanted::default(),
             refill: Refill::adaptive(),
             start: None,
@@ -45,7 +45,7 @@ impl HiLoConfig {
     /// guarded store, one with [`Recovery::Manual`] needs [`create`](crate::HiLo::create).
     #[must_use]
     pub fn create_if_missing(mut self, create: bool) -> Self {
-        self.common.create_if_missing = create;
+        self.base.create_if_missing = create;
         self
     }
 
@@ -100,7 +100,7 @@ impl HiLoConfig {
 
     /// Someone who gives a start expects IDs from there, or at least none below it.
     pub(super) fn warn_if_start_is_ignored(&self, stored: &Formula, mark: i64) {
-        let (Some(start), counter) = (self.start, &self.common.name) else {
+        let (Some(start), counter) = (self.start, &self.base.name) else {
             return;
         };
         if stored.paced {
@@ -121,9 +121,9 @@ impl HiLoConfig {
     /// A flush of a guarded store also loses the settings that this config leaves out.
     pub(super) fn warn_if_not_recreated_alike(&self, stored: &Formula) {
         let (new, start) = (self.formula(true), stored.start);
-        if self.common.create_if_missing && new.paced && *stored != (Formula { start, ..new }) {
+        if self.base.create_if_missing && new.paced && *stored != (Formula { start, ..new }) {
             tracing::warn!(
-                counter = self.common.name,
+                counter = self.base.name,
                 "if the store is flushed, create_if_missing would not recreate this counter as it \
                  is, but paced and with default settings; give the config the stored ones \
                  (recovery {}, max {}, increment size {}), or leave create_if_missing out",

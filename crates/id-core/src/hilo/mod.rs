@@ -3,14 +3,14 @@
 mod config;
 mod local;
 mod pacing;
-mod supply;
+mod record;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use self::config::{HiLoConfig, Recovery};
 pub use self::local::LocalHiLo;
-use self::supply::HiLoSupply;
+use self::record::HiLoRecord;
 use crate::counter::Counter;
 use crate::counter::open::Creation;
 use crate::draw::{IdRange, fast_or};
@@ -37,7 +37,7 @@ use crate::{HiSource, Result, Stats};
 /// ```
 #[derive(Clone)]
 pub struct HiLo {
-    engine: Arc<Engine<HiLoSupply>>,
+    engine: Arc<Engine<HiLoRecord>>,
 }
 
 impl HiLo {
@@ -54,8 +54,8 @@ impl HiLo {
         config: impl Into<HiLoConfig>,
     ) -> Result<Self> {
         let config = config.into();
-        let creation = Creation::if_missing(config.common.create_if_missing);
-        Self::start(Counter::new(store, &config.common)?, config, creation).await
+        let creation = Creation::if_missing(config.base.create_if_missing);
+        Self::start(Counter::new(store, &config.base)?, config, creation).await
     }
 
     /// Creates a counter and opens it.
@@ -70,28 +70,21 @@ impl HiLo {
         config: impl Into<HiLoConfig>,
     ) -> Result<Self> {
         let config = config.into();
-        Self::start(
-            Counter::new(store, &config.common)?,
-            config,
-            Creation::Always,
-        )
-        .await
+        Self::start(Counter::new(store, &config.base)?, config, Creation::Always).await
     }
 
     async fn start(counter: Counter, config: HiLoConfig, creation: Creation) -> Result<Self> {
         let start = async {
             config.refill.check()?;
             config.formula(false).check()?;
-            let (supply, snapshot) = HiLoSupply::open(counter, &config, creation).await?;
+            let (supply, snapshot) = HiLoRecord::open(counter, &config, creation).await?;
             let formula = supply.formula(&snapshot)?;
             let room = formula.room(snapshot.mark);
             let sizing = config.refill.sizing(formula.increment_size, room.span);
             let engine = Engine::new(supply, snapshot, sizing, room);
             Ok::<_, crate::Error>(Self { engine })
         };
-        start
-            .await
-            .map_err(|error| error.about(&config.common.name))
+        start.await.map_err(|error| error.about(&config.base.name))
     }
 
     /// Draws one ID. While IDs are held, this is one atomic add.
@@ -146,7 +139,7 @@ impl HiLo {
         let supply = &self.engine.supply;
         let advanced = retry(supply.counter().timeout(), || supply.advance_past(id)).await;
         advanced.map_err(|error| error.about(self.name()))?;
-        self.engine.sift();
+        self.engine.discard_stale();
         Ok(())
     }
 

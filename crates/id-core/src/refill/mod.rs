@@ -1,11 +1,11 @@
 //! The refill engine under `HiLo` and `Sequence`: the side that callers see.
 //!
-//! A draw tries the lock-free `window`, then the `stock` under a lock, and then queues for the one
-//! `flight`: the task that asks the store.
+//! A draw tries the lock-free `window`, then the `held_blocks` under a lock, and then queues for the one
+//! `refill`: the task that asks the store.
 
-mod flight;
+mod held;
 mod sizing;
-mod stock;
+mod task;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -15,11 +15,11 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use self::flight::Flight;
+use self::held::HeldBlocks;
+pub(crate) use self::held::{Block, Identity, Scale};
 pub use self::sizing::Refill;
 pub(crate) use self::sizing::Sizing;
-use self::stock::Stock;
-pub(crate) use self::stock::{Block, Identity, Scale};
+use self::task::RunningTask;
 use crate::counter::{Counter, Snapshot};
 use crate::draw::Window;
 use crate::lock::lock;
@@ -28,7 +28,7 @@ use crate::retry::{runtime, timed_out};
 use crate::store::Revision;
 use crate::{Error, ErrorKind, Result, Stats};
 
-/// How often a waiting caller starts a new flight after one died, as it does with its runtime.
+/// How often a waiting caller starts a new refill after one died, as it does with its runtime.
 const RELAUNCHES: usize = 4;
 
 /// Where an engine's blocks come from.
@@ -55,7 +55,7 @@ pub(crate) trait Supply: Send + Sync + Sized + 'static {
     }
 
     /// What may still be handed out of a block, after a change made through this handle.
-    fn admit(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;
+    fn still_valid(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;
 }
 
 pub(crate) struct Fetched<S: Supply> {
@@ -72,19 +72,19 @@ pub(crate) struct Engine<S: Supply> {
 }
 
 struct State<T> {
-    stock: Stock<T>,
+    held_blocks: HeldBlocks<T>,
     sizing: Sizing,
     /// The record as of the last grant, so that a refill takes one round trip.
     snapshot: Option<Snapshot>,
     /// Where the last grant left the record.
     last_grant: Option<(Revision, i64)>,
     waiters: VecDeque<Waiter<T>>,
-    flight: Option<Flight>,
+    refill: Option<RunningTask>,
     /// Counts launches and finished attempts: signs of life.
     progress: u64,
     /// The store's error, while refills fail.
     last_error: Option<Error>,
-    /// Whether the stock has run low since the last answer. A flight about to end then goes on.
+    /// Whether what is held has run low since the last answer. A refill about to end then goes on.
     prefetch_due: bool,
     /// After a failure, prefetch rests until then.
     prefetch_after_us: i64,
@@ -100,12 +100,12 @@ struct Waiter<T> {
 impl<S: Supply> Engine<S> {
     pub fn new(supply: S, snapshot: Snapshot, sizing: Sizing, room: Room) -> Arc<Self> {
         let state = State {
-            stock: Stock::new(),
+            held_blocks: HeldBlocks::new(),
             sizing,
             snapshot: Some(snapshot),
             last_grant: None,
             waiters: VecDeque::new(),
-            flight: None,
+            refill: None,
             progress: 0,
             last_error: None,
             prefetch_due: false,
@@ -138,12 +138,14 @@ impl<S: Supply> Engine<S> {
         Box::pin(async move {
             let held = self.serve_held(|state| {
                 let low_water = state.sizing.low_water();
-                state.stock.next(&self.window, |held| match low_water {
-                    None => held,
-                    Some(low) if held > low => held - low,
-                    // A prefetch is due: come back often, to give it a turn.
-                    Some(_) => held.div_ceil(16),
-                })
+                state
+                    .held_blocks
+                    .next(&self.window, |held| match low_water {
+                        None => held,
+                        Some(low) if held > low => held - low,
+                        // A prefetch is due: come back often, to give it a turn.
+                        Some(_) => held.div_ceil(16),
+                    })
             });
             match held.await {
                 Some(value) => Ok(value),
@@ -154,33 +156,35 @@ impl<S: Supply> Engine<S> {
 
     /// `least` to `most` consecutive positions, where `0 < least <= most`.
     pub async fn take(self: &Arc<Self>, least: u64, most: u64) -> Result<Block<S::Scale>> {
-        let held = self.serve_held(|state| state.stock.take(&self.window, least, most));
+        let held = self.serve_held(|state| state.held_blocks.take(&self.window, least, most));
         match held.await {
             Some(block) => Ok(block),
             None => self.wait_for(least).await,
         }
     }
 
-    /// Applies the supply's `admit` to everything held.
-    pub fn sift(&self) {
-        let admit = |block| self.supply.admit(block);
-        lock(&self.state).stock.sift(&self.window, admit);
+    /// Applies the supply's `still_valid` to everything held.
+    pub fn discard_stale(&self) {
+        let still_valid = |block| self.supply.still_valid(block);
+        lock(&self.state)
+            .held_blocks
+            .discard_stale(&self.window, still_valid);
     }
 
     /// What is left of the first block that is held.
     pub fn first_held(&self) -> Option<Block<S::Scale>> {
-        lock(&self.state).stock.first(&self.window)
+        lock(&self.state).held_blocks.first(&self.window)
     }
 
     pub fn stats(&self) -> Stats {
         let state = lock(&self.state);
         Stats {
-            held: state.stock.held(&self.window),
+            held: state.held_blocks.held(&self.window),
             ..state.stats
         }
     }
 
-    /// Serves a caller from memory, and starts a prefetch if the stock is low.
+    /// Serves a caller from memory, and starts a prefetch if what is held is low.
     async fn serve_held<T>(
         self: &Arc<Self>,
         take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
@@ -188,18 +192,18 @@ impl<S: Supply> Engine<S> {
         let (taken, refilling) = {
             let mut state = lock(&self.state);
             let taken = take(&mut state)?;
-            let held = state.stock.held(&self.window);
+            let held = state.held_blocks.held(&self.window);
             let low = state.sizing.low_water().is_some_and(|low| held <= low);
             let prefetch = low && self.now_us() >= state.prefetch_after_us;
-            let refilling = prefetch || state.flight.is_some();
+            let refilling = prefetch || state.refill.is_some();
             state.prefetch_due |= prefetch;
-            if prefetch && state.flight.is_none() {
+            if prefetch && state.refill.is_none() {
                 self.launch(state);
             }
             (taken, refilling)
         };
         if refilling {
-            // A loop of draws that are always ready would starve the flight on this thread.
+            // A loop of draws that are always ready would starve the refill on this thread.
             tokio::task::yield_now().await;
         }
         Some(taken)
@@ -213,19 +217,19 @@ impl<S: Supply> Engine<S> {
     async fn queue(self: &Arc<Self>, count: u64) -> Result<Block<S::Scale>> {
         runtime()?;
         let deadline = Instant::now() + self.timeout();
-        // From the first round alone: a flight that took over since has not had its time.
+        // From the first round alone: a refill that took over since has not had its time.
         let mut progress_at_first = None;
         for _ in 0..RELAUNCHES {
             let (reply, served) = oneshot::channel();
             let progress = {
                 let mut state = lock(&self.state);
-                if let Some(block) = state.stock.take(&self.window, count, count) {
+                if let Some(block) = state.held_blocks.take(&self.window, count, count) {
                     return Ok(block);
                 }
                 state.stats.waits += u64::from(progress_at_first.is_none());
                 state.waiters.push_back(Waiter { count, reply });
                 let progress = *progress_at_first.get_or_insert(state.progress);
-                if state.flight.is_none() {
+                if state.refill.is_none() {
                     self.launch(state);
                 }
                 progress
@@ -244,14 +248,14 @@ impl<S: Supply> Engine<S> {
         ))
     }
 
-    /// Ends a flight that nobody waits for, or that has shown no life since `progress`, so that the
+    /// Ends a refill that nobody waits for, or that has shown no life since `progress`, so that the
     /// next caller does not queue behind a request that will never be answered.
     fn give_up(&self, progress: u64) -> Error {
         let mut state = lock(&self.state);
         let error = state.last_error.clone();
         if state.progress == progress || state.waiters.iter().all(|it| it.reply.is_closed()) {
-            state.stats.failures += u64::from(error.is_none() && state.flight.is_some());
-            ground(state);
+            state.stats.failures += u64::from(error.is_none() && state.refill.is_some());
+            cancel_refill(state);
         }
         let cause = self.supply.cause_of_delay().or(error);
         cause.unwrap_or_else(|| timed_out(self.timeout()))
@@ -262,14 +266,14 @@ impl<S: Supply> Engine<S> {
     }
 }
 
-/// Stops the flight. Its waiters wake, and queue again for a new one.
-fn ground<T>(mut state: MutexGuard<'_, State<T>>) {
-    let flight = state.flight.take();
+/// Stops the refill. Its waiters wake, and queue again for a new one.
+fn cancel_refill<T>(mut state: MutexGuard<'_, State<T>>) {
+    let refill = state.refill.take();
     let waiters = std::mem::take(&mut state.waiters);
     state.progress += 1;
     drop(state);
     drop(waiters);
-    if let Some(flight) = flight {
-        flight.abort();
+    if let Some(refill) = refill {
+        refill.abort();
     }
 }

@@ -84,7 +84,7 @@ impl Sizing {
         }
     }
 
-    /// How many values to ask for, when callers wait for `needed` and `held` are in stock.
+    /// How many values to ask for, when callers wait for `needed` and `held` are in hand.
     pub fn order(&self, needed: u64, held: u64, now_us: i64) -> u64 {
         match self {
             Self::Fixed(block) => needed.max(*block),
@@ -96,7 +96,7 @@ impl Sizing {
         }
     }
 
-    /// Learns from a refill of `granted` values that was ordered with `held` in stock.
+    /// Learns from a refill of `granted` values that was ordered with `held` in hand.
     pub fn refilled(&mut self, granted: u64, held: u64, ordered_us: i64) {
         if let Self::Adaptive(it) = self {
             it.block = it.next_block(held, ordered_us);

@@ -1,6 +1,6 @@
 //! The settings of a `Sequence`, and changes to them.
 
-use crate::config::{Common, common_settings};
+use crate::config::{BaseConfig, base_settings};
 use crate::model::{IntegerType, Series, Shape, Spec};
 use crate::setting::same_setting;
 use crate::{Error, Result};
@@ -18,20 +18,20 @@ use crate::{Error, Result};
 /// | start | min | max |
 #[derive(Clone, Debug)]
 pub struct SequenceConfig {
-    pub(super) common: Common,
+    pub(super) base: BaseConfig,
     pub(super) cache: u64,
     integer_type: Option<IntegerType>,
     start: Option<i64>,
     shape: Alteration,
 }
 
-common_settings!(SequenceConfig);
+base_settings!(SequenceConfig);
 
 impl SequenceConfig {
     /// A name is 1 to 255 bytes without control characters, and is case-sensitive.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
-            common: Common::new(name),
+            base: BaseConfig::new(name),
             cache: 1,
             integer_type: None,
             start: None,
@@ -43,7 +43,7 @@ impl SequenceConfig {
     /// [`create`](crate::Sequence::create) can, since a missing sequence may be a lost one.
     #[must_use]
     pub fn create_if_missing(mut self, create: bool) -> Self {
-        self.common.create_if_missing = create;
+        self.base.create_if_missing = create;
         self
     }
 
@@ -143,7 +143,7 @@ impl SequenceConfig {
             |&start: &i64| start != stored.start && stored.series.shape.is_past(start, next);
         if let Some(start) = self.start.filter(is_ignored) {
             tracing::warn!(
-                counter = self.common.name,
+                counter = self.base.name,
                 "start {start} is ignored, because the sequence exists and has not got that far; \
                  to skip the values before it, call advance_past"
             );

@@ -1,13 +1,13 @@
 //! SQL-style sequences.
 
 mod config;
-mod supply;
+mod record;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use self::config::{Alteration, SequenceConfig};
-use self::supply::{SequenceSupply, spec};
+use self::record::{SequenceRecord, spec};
 use crate::counter::Counter;
 use crate::counter::open::{Creation, find};
 use crate::draw::{SequenceRange, fast_or};
@@ -35,7 +35,7 @@ use crate::{HiSource, Result, Stats};
 /// ```
 #[derive(Clone)]
 pub struct Sequence {
-    engine: Arc<Engine<SequenceSupply>>,
+    engine: Arc<Engine<SequenceRecord>>,
 }
 
 impl Sequence {
@@ -52,8 +52,8 @@ impl Sequence {
         config: impl Into<SequenceConfig>,
     ) -> Result<Self> {
         let config = config.into();
-        let creation = Creation::if_missing(config.common.create_if_missing);
-        Self::start(Counter::new(store, &config.common)?, config, creation).await
+        let creation = Creation::if_missing(config.base.create_if_missing);
+        Self::start(Counter::new(store, &config.base)?, config, creation).await
     }
 
     /// Creates a sequence and opens it.
@@ -68,12 +68,7 @@ impl Sequence {
         config: impl Into<SequenceConfig>,
     ) -> Result<Self> {
         let config = config.into();
-        Self::start(
-            Counter::new(store, &config.common)?,
-            config,
-            Creation::Always,
-        )
-        .await
+        Self::start(Counter::new(store, &config.base)?, config, Creation::Always).await
     }
 
     async fn start(counter: Counter, config: SequenceConfig, creation: Creation) -> Result<Self> {
@@ -88,18 +83,16 @@ impl Sequence {
             let mut snapshot = find(&counter, creation, blueprint).await?;
             let stored = spec(&snapshot)?;
             config.check_against(&stored)?;
-            let supply = SequenceSupply::new(counter, snapshot.revision);
+            let supply = SequenceRecord::new(counter, snapshot.revision);
             if !snapshot.is_settled() || stored.pending.is_some() {
-                snapshot = retry(config.common.timeout, || supply.load()).await?;
+                snapshot = retry(config.base.timeout, || supply.load()).await?;
             }
             config.warn_if_start_is_ignored(&spec(&snapshot)?, snapshot.mark);
             let room = spec(&snapshot)?.series.room(snapshot.mark);
             let engine = Engine::new(supply, snapshot, Sizing::Fixed(config.cache), room);
             Ok::<_, crate::Error>(Self { engine })
         };
-        start
-            .await
-            .map_err(|error| error.about(&config.common.name))
+        start.await.map_err(|error| error.about(&config.base.name))
     }
 
     /// Draws one value. Callers that wait at the same time share one reservation.
@@ -189,7 +182,7 @@ impl Sequence {
     }
 
     fn changed(&self, result: Result<()>) -> Result<()> {
-        self.engine.sift();
+        self.engine.discard_stale();
         result.map_err(|error| error.about(self.name()))
     }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::sleep;
 
-use super::ticker::{Ticker, local_now_us};
+use super::issuer::{Issuer, local_now_us};
 use super::timeline::SMALL_STEP_US;
 use crate::clock::{SECOND_US, duration};
 use crate::counter::Counter;
@@ -54,15 +54,15 @@ impl ClockCheck {
     }
 
     /// Decides on a leap of the wall clock, if there is one, and warns if the IDs are ahead of it.
-    pub async fn review(&self, counter: &Counter, ticker: &Ticker) {
-        if let Some(leap) = ticker.with_timeline(|timeline| timeline.lasting_leap()) {
+    pub async fn review(&self, counter: &Counter, issuer: &Issuer) {
+        if let Some(leap) = issuer.with_timeline(|timeline| timeline.lasting_leap()) {
             let believed = self.is_believable(counter, leap.wall_us).await;
-            ticker.with_timeline(|timeline| match believed {
+            issuer.with_timeline(|timeline| match believed {
                 true => timeline.believe(leap),
                 false => timeline.postpone_leap(),
             });
         }
-        let lead_us = ticker.with_timeline(|timeline| timeline.lead_us());
+        let lead_us = issuer.with_timeline(|timeline| timeline.lead_us());
         let is_ahead = lead_us > TOLERANCE_US;
         if !self.warned_of_lead.swap(is_ahead, Relaxed) && is_ahead {
             tracing::warn!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Field, Layout, MIN_LEASE_TICKS};
 use crate::clock::micros;
-use crate::config::{Common, common_settings};
+use crate::config::{BaseConfig, base_settings};
 use crate::model::time_bounds::MAX_LEASE_US;
 use crate::{Error, Result};
 
@@ -18,20 +18,20 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 /// [`Mismatch`](crate::ErrorKind::Mismatch); leaving it out uses the stored one.
 #[derive(Clone, Debug)]
 pub struct SnowflakeConfig {
-    pub(super) common: Common,
+    pub(super) base: BaseConfig,
     pub(super) layout: Option<Layout>,
     datacenter: Option<u32>,
     pub(super) worker: Option<u32>,
     lease: Duration,
 }
 
-common_settings!(SnowflakeConfig);
+base_settings!(SnowflakeConfig);
 
 impl SnowflakeConfig {
     /// A name is 1 to 255 bytes without control characters, and is case-sensitive.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
-            common: Common::new(name),
+            base: BaseConfig::new(name),
             layout: None,
             datacenter: None,
             worker: None,
@@ -42,7 +42,7 @@ impl SnowflakeConfig {
     /// Lets `open` create the counter. A guarded one is also created again if it vanishes later.
     #[must_use]
     pub fn create_if_missing(mut self, create: bool) -> Self {
-        self.common.create_if_missing = create;
+        self.base.create_if_missing = create;
         self
     }
 
@@ -82,9 +82,9 @@ impl SnowflakeConfig {
 
     /// A flush of a guarded store also loses the layout.
     pub(super) fn warn_if_not_recreated_alike(&self, stored: Layout) {
-        if self.common.create_if_missing && self.layout.unwrap_or_default() != stored {
+        if self.base.create_if_missing && self.layout.unwrap_or_default() != stored {
             tracing::warn!(
-                counter = self.common.name,
+                counter = self.base.name,
                 "if the store is flushed, create_if_missing would not recreate this counter as it \
                  is, but with the default layout; give the config the layout {stored}, or leave \
                  create_if_missing out"

@@ -5,7 +5,7 @@ use crate::model::Run;
 
 /// The right to use `slot` for the ticks `from..to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Lease {
+pub(super) struct LeasedTicks {
     pub slot: u64,
     pub from: i64,
     pub to: i64,
@@ -34,7 +34,7 @@ impl Cursor {
     ///
     /// A timer wakes a waiting caller a tick or two late. Those ticks are used all the same if they
     /// ended less than `lag_us` ago, or a busy generator would lose half of its sequence numbers.
-    pub fn step(&mut self, layout: &Layout, lease: Lease, now_us: i64, lag_us: i64) -> Step {
+    pub fn step(&mut self, layout: &Layout, lease: LeasedTicks, now_us: i64, lag_us: i64) -> Step {
         let (now, oldest) = (layout.tick_at(now_us), layout.tick_at(now_us - lag_us));
         let sequence = layout.bits(Field::Sequence);
         // Under another slot the same tick could give a lower ID.

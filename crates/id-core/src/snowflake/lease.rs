@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep};
 
-use super::cursor::Lease;
-use super::ticker::{Tenure, Ticker};
+use super::cursor::LeasedTicks;
+use super::issuer::{HeldLease, Issuer};
 use super::{Layout, MIN_LEASE_TICKS};
 use crate::clock::{SECOND_US, duration, micros};
 use crate::counter::recovery::{self, HighWater, Slot};
@@ -46,7 +46,7 @@ pub(super) enum Outcome {
 
 pub(super) struct Leaser {
     pub counter: Counter,
-    pub ticker: Arc<Ticker>,
+    pub issuer: Arc<Issuer>,
     /// The name's definition when it was opened.
     pub definition: Definition,
     pub recreate: bool,
@@ -57,7 +57,7 @@ pub(super) struct Leaser {
     /// The renewals that were asked for since the last lease was granted, newest first. Each
     /// writes a revision of its own, so a slot with that revision proves that it took effect. The
     /// mark would prove nothing: another client can reach the same one.
-    pub unanswered: Mutex<Vec<Tenure>>,
+    pub unanswered: Mutex<Vec<HeldLease>>,
 }
 
 pub(super) fn layout_of(snapshot: &Snapshot) -> Result<Layout> {
@@ -71,12 +71,13 @@ impl Leaser {
     /// Gets the first lease, waiting for a slot to come free or a recovery to end.
     pub async fn begin(&self) -> Result<()> {
         let timeout = self.counter.timeout();
-        let patience = if self.pinned {
+        let longest_wait = if self.pinned {
             duration(self.max_lease_us)
         } else {
             timeout
         };
-        let (mut deadline, mut backoff) = (Instant::now() + patience, Backoff::new(patience));
+        let (mut deadline, mut backoff) =
+            (Instant::now() + longest_wait, Backoff::new(longest_wait));
         let mut blocked_for = Duration::ZERO;
         loop {
             let last_try = Instant::now() >= deadline;
@@ -93,7 +94,7 @@ impl Leaser {
                          so leases that it no longer shows must run out first"
                     );
                     sleep(wait).await;
-                    deadline = Instant::now() + patience;
+                    deadline = Instant::now() + longest_wait;
                 }
                 Outcome::Taken { .. } if !last_try => backoff.pause().await,
                 outcome => return self.explain(outcome),
@@ -106,7 +107,7 @@ impl Leaser {
             Outcome::Leased => Ok(()),
             Outcome::Blocked(wait) => Err(blocked(wait)),
             Outcome::Taken { until } => {
-                let wait_us = self.ticker.layout.start_of(until) - self.ticker.now_us();
+                let wait_us = self.issuer.layout.start_of(until) - self.issuer.now_us();
                 let count = self.slots.end - self.slots.start;
                 Err(no_free_worker(count, wait_us, self.max_lease_us))
             }
@@ -115,7 +116,7 @@ impl Leaser {
 
     /// Renews the lease, or claims a slot if there is none or the renewal is refused.
     pub async fn extend(&self) -> Result<Outcome> {
-        if let Some(Tenure { lease, .. }) = self.ticker.tenure() {
+        if let Some(HeldLease { lease, .. }) = self.issuer.held_lease() {
             match self.lease(lease.slot, Some(lease)).await? {
                 Outcome::Taken { .. } => {}
                 outcome => return Ok(outcome),
@@ -149,13 +150,13 @@ impl Leaser {
     /// Where the lease on this slot ends, if there is one.
     async fn taken_until(&self, slot: u64) -> Result<Option<i64>> {
         let found = self.counter.member(slot).read().await?;
-        let now = self.ticker.layout.tick_at(self.ticker.now_us());
+        let now = self.issuer.layout.tick_at(self.issuer.now_us());
         Ok(found.map(|it| it.mark).filter(|&mark| mark > now))
     }
 
     /// The lease that `record` shows we were granted, though the reply did not arrive.
-    fn granted_unanswered(&self, record: &Snapshot) -> Option<Tenure> {
-        let wrote_it = |asked: &&Tenure| {
+    fn granted_unanswered(&self, record: &Snapshot) -> Option<HeldLease> {
+        let wrote_it = |asked: &&HeldLease| {
             (asked.record.as_ref()).is_some_and(|it| it.revision == record.revision)
         };
         lock(&self.unanswered).iter().find(wrote_it).cloned()
@@ -163,8 +164,8 @@ impl Leaser {
 
     /// Takes the ticks from now, or from the end of `held`, to the end of a new lease: all of them
     /// or none, so it fails if anyone else has been granted one.
-    async fn lease(&self, slot: u64, held: Option<Lease>) -> Result<Outcome> {
-        let (counter, layout) = (self.counter.member(slot), &self.ticker.layout);
+    async fn lease(&self, slot: u64, held: Option<LeasedTicks>) -> Result<Outcome> {
+        let (counter, layout) = (self.counter.member(slot), &self.issuer.layout);
         for _ in 0..ROUNDS {
             let (lease_end, name) = (held.map(|lease| lease.to), || self.settle_name());
             let settled = recovery::settle_slot(&self.counter, &counter, layout, lease_end, name);
@@ -177,7 +178,7 @@ impl Leaser {
             }
             let now_us = match self.definition.guarded {
                 true => record.seen.time_us,
-                false => self.ticker.now_us(),
+                false => self.issuer.now_us(),
             };
             let from = layout.checked_tick_at(now_us)?.max(lease_end.unwrap_or(0));
             if record.mark > from {
@@ -189,8 +190,8 @@ impl Leaser {
                 .tick_at(now_us + length_us)
                 .min(layout.ticks())
                 .max(from);
-            let mut asked = Tenure {
-                lease: Lease {
+            let mut asked = HeldLease {
+                lease: LeasedTicks {
                     slot,
                     from: going_on.map_or(from, |lease| lease.from),
                     to,
@@ -220,24 +221,24 @@ impl Leaser {
         Err(contended())
     }
 
-    fn remember_unanswered(&self, asked: Tenure) {
+    fn remember_unanswered(&self, asked: HeldLease) {
         let mut unanswered = lock(&self.unanswered);
         unanswered.insert(0, asked);
         unanswered.truncate(MAX_UNANSWERED);
     }
 
-    fn install(&self, granted: Tenure) -> Outcome {
-        let Lease { slot, from, to } = granted.lease;
+    fn install(&self, granted: HeldLease) -> Outcome {
+        let LeasedTicks { slot, from, to } = granted.lease;
         lock(&self.unanswered).clear();
-        self.ticker.install(granted);
-        self.ticker.count(|stats| stats.refills += 1);
+        self.issuer.install(granted);
+        self.issuer.count(|stats| stats.refills += 1);
         tracing::debug!(counter = self.counter.name(), slot, from, to, "leased");
         Outcome::Leased
     }
 
     /// About doubles with each renewal, since a renewal comes after a quarter of the lease.
-    fn length_us(&self, going_on: Option<Lease>, now_us: i64) -> i64 {
-        let layout = &self.ticker.layout;
+    fn length_us(&self, going_on: Option<LeasedTicks>, now_us: i64) -> i64 {
+        let layout = &self.issuer.layout;
         let age_us = going_on.map_or(0, |lease| (now_us - layout.start_of(lease.from)).max(0));
         let first_us = match self.definition.guarded {
             true => FIRST_GUARDED_LEASE_US,
@@ -250,7 +251,7 @@ impl Leaser {
     async fn settle_name(&self) -> Result<Snapshot> {
         let recreate = Some(&self.definition).filter(|_| self.recreate);
         let name = recovery::settle(&self.counter, recreate, &HighWater::default()).await?;
-        same_setting("layout", Some(self.ticker.layout), layout_of(&name)?)?;
+        same_setting("layout", Some(self.issuer.layout), layout_of(&name)?)?;
         if name.definition.guarded != self.definition.guarded {
             let message = "it was created anew with another durability; open it again";
             return Err(Error::new(ErrorKind::Mismatch, message));
@@ -260,11 +261,11 @@ impl Leaser {
 
     /// Lowers the slot's mark to `unused`, unless anyone has touched the slot since our grant.
     pub async fn hand_back(&self, unused: i64) -> Result<()> {
-        let Some(Tenure {
+        let Some(HeldLease {
             lease,
             record: Some(record),
             ..
-        }) = self.ticker.tenure()
+        }) = self.issuer.held_lease()
         else {
             return Ok(());
         };

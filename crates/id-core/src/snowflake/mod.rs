@@ -6,21 +6,21 @@
 mod clock_check;
 mod config;
 mod cursor;
-mod draw;
-mod keeper;
+mod issuer;
 mod lease;
-mod ticker;
+mod renewer;
 mod timeline;
 mod unchecked;
+mod waiting;
 
 use std::fmt;
 use std::sync::Arc;
 
 use self::clock_check::ClockCheck;
 pub use self::config::SnowflakeConfig;
-use self::keeper::Keeper;
+use self::issuer::{Issuer, TimeSource, local_now_us};
 use self::lease::{Leaser, layout_of};
-use self::ticker::{Ticker, TimeSource, local_now_us};
+use self::renewer::Renewer;
 pub use self::unchecked::UncheckedSnowflake;
 use crate::counter::Counter;
 use crate::counter::open::{Creation, find};
@@ -52,8 +52,8 @@ const MIN_LEASE_TICKS: i64 = 4;
 /// ```
 #[derive(Clone)]
 pub struct Snowflake {
-    ticker: Arc<Ticker>,
-    keeper: Arc<Keeper>,
+    issuer: Arc<Issuer>,
+    renewer: Arc<Renewer>,
 }
 
 impl Snowflake {
@@ -75,8 +75,8 @@ impl Snowflake {
         config: impl Into<SnowflakeConfig>,
     ) -> Result<Self> {
         let config = config.into();
-        let creation = Creation::if_missing(config.common.create_if_missing);
-        Self::start(Counter::new(store, &config.common)?, config, creation).await
+        let creation = Creation::if_missing(config.base.create_if_missing);
+        Self::start(Counter::new(store, &config.base)?, config, creation).await
     }
 
     /// Creates a counter and opens it.
@@ -91,16 +91,11 @@ impl Snowflake {
         config: impl Into<SnowflakeConfig>,
     ) -> Result<Self> {
         let config = config.into();
-        Self::start(
-            Counter::new(store, &config.common)?,
-            config,
-            Creation::Always,
-        )
-        .await
+        Self::start(Counter::new(store, &config.base)?, config, Creation::Always).await
     }
 
     async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
-        let common = &config.common;
+        let base = &config.base;
         let blueprint = || {
             let (layout, guarded) = (
                 config.layout.unwrap_or_default(),
@@ -110,7 +105,7 @@ impl Snowflake {
             config.max_lease_us(&layout, guarded)?;
             layout.checked_tick_at(match guarded {
                 true => counter.store_now_us(),
-                false => local_now_us(&common.time),
+                false => local_now_us(&base.time),
             })?;
             Ok((Definition::new(Kind::Snowflake(layout), guarded), 0))
         };
@@ -125,23 +120,23 @@ impl Snowflake {
                 let clock_check = ClockCheck::at_open(&counter).await;
                 (TimeSource::LocalChecked, Some(clock_check))
             };
-            let ticker = Ticker::new(layout, common.time.clone(), common.timeout, source);
-            let ticker = Arc::new(ticker);
+            let issuer = Issuer::new(layout, base.time.clone(), base.timeout, source);
+            let issuer = Arc::new(issuer);
             let leaser = Leaser {
                 counter: counter.clone(),
-                ticker: Arc::clone(&ticker),
+                issuer: Arc::clone(&issuer),
                 definition: snapshot.definition,
-                recreate: common.create_if_missing,
+                recreate: base.create_if_missing,
                 slots: config.slots(&layout)?,
                 pinned: config.worker.is_some(),
                 max_lease_us: config.max_lease_us(&layout, guarded)?,
                 unanswered: Default::default(),
             };
             leaser.begin().await?;
-            let keeper = Arc::new(Keeper::start(leaser, clock_check));
-            Ok::<_, crate::Error>(Self { ticker, keeper })
+            let renewer = Arc::new(Renewer::start(leaser, clock_check));
+            Ok::<_, crate::Error>(Self { issuer, renewer })
         };
-        start.await.map_err(|error| error.about(&common.name))
+        start.await.map_err(|error| error.about(&base.name))
     }
 
     /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
@@ -156,7 +151,7 @@ impl Snowflake {
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
         fast_or(self, Self::__draw, |it| {
-            draw::one(&it.ticker, Some(&it.keeper))
+            waiting::one(&it.issuer, Some(&it.renewer))
         })
     }
 
@@ -169,7 +164,7 @@ impl Snowflake {
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
     pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        draw::many(&self.ticker, Some(&self.keeper), count).await
+        waiting::many(&self.issuer, Some(&self.renewer), count).await
     }
 
     /// Stops this handle and all its clones, then frees its worker number. Without this, the number
@@ -181,7 +176,7 @@ impl Snowflake {
     /// # Cancel safety
     /// The handle is closed from the first poll. It is safe to call this again.
     pub async fn close(&self) -> Result<()> {
-        self.keeper
+        self.renewer
             .close()
             .await
             .map_err(|error| error.about(self.name()))
@@ -189,24 +184,24 @@ impl Snowflake {
 
     /// The counter's name.
     pub fn name(&self) -> &str {
-        self.keeper.name()
+        self.renewer.name()
     }
 
     /// The layout of its IDs.
     pub fn layout(&self) -> Layout {
-        self.ticker.layout
+        self.issuer.layout
     }
 
     /// What this handle and its clones have done so far.
     pub fn stats(&self) -> Stats {
-        self.ticker.stats()
+        self.issuer.stats()
     }
 
     /// The fast path of `next_id`, for id-sync. Not part of the stable API.
     #[doc(hidden)]
     #[inline]
     pub fn __draw(&self) -> Option<i64> {
-        self.ticker.draw()
+        self.issuer.draw()
     }
 }
 

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::cursor::Lease;
-use super::ticker::{Tenure, Ticker, TimeSource};
-use super::{Layout, draw};
+use super::cursor::LeasedTicks;
+use super::issuer::{HeldLease, Issuer, TimeSource};
+use super::{Layout, waiting};
 use crate::clock::Time;
 use crate::draw::fast_or;
 use crate::retry::DEFAULT_TIMEOUT;
@@ -18,7 +18,7 @@ use crate::{Clock, Result};
 /// Within one generator and its clones, IDs only increase, whatever the clock does.
 #[derive(Clone)]
 pub struct UncheckedSnowflake {
-    ticker: Arc<Ticker>,
+    issuer: Arc<Issuer>,
 }
 
 impl UncheckedSnowflake {
@@ -45,19 +45,19 @@ impl UncheckedSnowflake {
     }
 
     fn start(layout: Layout, slot: u64, time: Time) -> Result<Self> {
-        let ticker = Arc::new(Ticker::new(
+        let issuer = Arc::new(Issuer::new(
             layout,
             time,
             DEFAULT_TIMEOUT,
             TimeSource::Local,
         ));
-        let (from, to) = (layout.checked_tick_at(ticker.now_us())?, layout.ticks());
-        ticker.install(Tenure {
-            lease: Lease { slot, from, to },
+        let (from, to) = (layout.checked_tick_at(issuer.now_us())?, layout.ticks());
+        issuer.install(HeldLease {
+            lease: LeasedTicks { slot, from, to },
             renew_at_us: i64::MAX,
             record: None,
         });
-        Ok(Self { ticker })
+        Ok(Self { issuer })
     }
 
     /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
@@ -69,7 +69,7 @@ impl UncheckedSnowflake {
     /// Dropping the future loses nothing.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(self, Self::__draw, |it| draw::one(&it.ticker, None))
+        fast_or(self, Self::__draw, |it| waiting::one(&it.issuer, None))
     }
 
     /// Draws `count` increasing IDs, all or nothing.
@@ -80,19 +80,19 @@ impl UncheckedSnowflake {
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
     pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        draw::many(&self.ticker, None, count).await
+        waiting::many(&self.issuer, None, count).await
     }
 
     /// The layout of its IDs.
     pub fn layout(&self) -> Layout {
-        self.ticker.layout
+        self.issuer.layout
     }
 
     /// The fast path of `next_id`, for id-sync. Not part of the stable API.
     #[doc(hidden)]
     #[inline]
     pub fn __draw(&self) -> Option<i64> {
-        self.ticker.draw()
+        self.issuer.draw()
     }
 }
 

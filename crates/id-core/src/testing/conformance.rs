@@ -57,7 +57,7 @@ type Store = Arc<dyn HiSource>;
 
 const OLD: i64 = i64::MIN;
 const NEW: i64 = i64::MAX;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Runs a check on a runtime of its own.
 pub fn block_on<T>(check: impl Future<Output = T>) -> T {
@@ -298,7 +298,7 @@ pub async fn concurrent_reservations_are_disjoint(store: Store) {
         let mut spans = Vec::new();
         for _ in 0..25 {
             let reserve = || store.reserve(Reserve::new("a", Revision::new(OLD), size, size));
-            match retry(PATIENCE, reserve).await.unwrap().value {
+            match retry(TIMEOUT, reserve).await.unwrap().value {
                 Reserved::Granted { from, to, .. } => spans.push((from, to)),
                 refused => panic!("{refused:?}"),
             }
@@ -347,7 +347,7 @@ pub async fn one_concurrent_swap_wins(store: Store) {
 pub async fn carries_a_generator(store: Store) {
     let config = HiLoConfig::new("a")
         .refill(Refill::fixed(3))
-        .timeout(PATIENCE);
+        .timeout(TIMEOUT);
     let first = HiLo::create(store.clone(), config.clone()).await.unwrap();
     let second = HiLo::open(store, config).await.unwrap();
     let mut ids = BTreeSet::new();

@@ -14,7 +14,7 @@ use crate::support::{Drawer, Store, connect, draw, duplicates, fails};
 
 /// Two workers, so that a newcomer who wrongly finds a slot free is likely to share it.
 const LAYOUT: &str = "timestamp:41,worker:1,sequence:8,tick_ms:10,epoch_ms:1700000000000";
-const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// What a newcomer drew, and whether it succeeded.
 type Run = (Vec<i64>, bool);
@@ -90,7 +90,7 @@ pub struct Scenario {
 fn hilo(name: &str) -> HiLoConfig {
     HiLoConfig::new(name)
         .refill(Refill::fixed(1))
-        .timeout(PATIENCE)
+        .timeout(LONGEST_WAIT)
 }
 
 fn manual() -> HiLoConfig {
@@ -98,7 +98,7 @@ fn manual() -> HiLoConfig {
 }
 
 fn sequence() -> SequenceConfig {
-    SequenceConfig::new("sequence").timeout(PATIENCE)
+    SequenceConfig::new("sequence").timeout(LONGEST_WAIT)
 }
 
 impl Scenario {

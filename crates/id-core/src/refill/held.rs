@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use crate::draw::{Loan, Window};
+use crate::draw::{TicketRange, Window};
 use crate::model::Run;
 
-/// The most values on loan at once. The slow path, where prefetch starts, runs at least this often.
-const MAX_LOAN: u64 = 1 << 14;
+/// The most values offered at once. The slow path, where prefetch starts, runs at least this often.
+const MAX_WINDOW: u64 = 1 << 14;
 
 /// What the positions of a block stand for.
 pub(crate) trait Scale: Copy + PartialEq {
@@ -53,24 +53,27 @@ impl<S: Scale> Block<S> {
     }
 }
 
-/// Non-empty blocks in the order granted. The start of the first may be on loan to a window.
+/// Non-empty blocks in the order granted. The start of the first may be offered through a window.
 #[derive(Debug)]
-pub(crate) struct Stock<S> {
+pub(crate) struct HeldBlocks<S> {
     blocks: VecDeque<Block<S>>,
-    loan: Option<Loan>,
+    offered: Option<TicketRange>,
 }
 
-impl<S: Scale> Stock<S> {
+impl<S: Scale> HeldBlocks<S> {
     pub fn new() -> Self {
         Self {
             blocks: VecDeque::new(),
-            loan: None,
+            offered: None,
         }
     }
 
     pub fn held(&self, window: &Window) -> u64 {
         let total = self.blocks.iter().map(Block::len);
-        let drawn = self.loan.as_ref().map_or(0, |loan| window.drawn(loan));
+        let drawn = self
+            .offered
+            .as_ref()
+            .map_or(0, |offered| window.drawn(offered));
         total.fold(0, u64::saturating_add) - drawn
     }
 
@@ -82,7 +85,7 @@ impl<S: Scale> Stock<S> {
 
     /// What is left of the first block.
     pub fn first(&mut self, window: &Window) -> Option<Block<S>> {
-        self.recall(window);
+        self.close_window(window);
         self.blocks.front().copied()
     }
 
@@ -96,14 +99,14 @@ impl<S: Scale> Stock<S> {
     /// Takes `least` to `most` consecutive positions, where `0 < least <= most`. Blocks too small
     /// for that are skipped only if a later one serves, so that values never go down.
     pub fn take(&mut self, window: &Window, least: u64, most: u64) -> Option<Block<S>> {
-        self.recall(window);
+        self.close_window(window);
         let skipped = self.blocks.iter().position(|block| block.len() >= least)?;
         self.blocks.drain(..skipped);
         self.split_front(most)
     }
 
-    /// Takes one value, and lends what follows to the window: at most `loan(held)` values.
-    pub fn next(&mut self, window: &Window, loan: impl FnOnce(u64) -> u64) -> Option<i64> {
+    /// Takes one value, and lends what follows to the window: at most `offered(held)` values.
+    pub fn next(&mut self, window: &Window, offered: impl FnOnce(u64) -> u64) -> Option<i64> {
         // Another caller may have switched while this one waited for the lock.
         if let Some(value) = window.draw::<true>() {
             return Some(value);
@@ -111,22 +114,26 @@ impl<S: Scale> Stock<S> {
         let value = self.take(window, 1, 1)?.first();
         if let Some(block) = self.blocks.front() {
             let run = block.scale.run(block.from + 1);
-            let most = loan(self.held(window)).min(MAX_LOAN);
+            let most = offered(self.held(window)).min(MAX_WINDOW);
             let len = run.len.min(block.len()).min(most);
-            self.loan = window.open(Run { len, ..run });
+            self.offered = window.open(Run { len, ..run });
         }
         Some(value)
     }
 
-    /// Keeps only what `admit` leaves of each block.
-    pub fn sift(&mut self, window: &Window, admit: impl Fn(Block<S>) -> Option<Block<S>>) {
-        self.recall(window);
-        self.blocks = self.blocks.drain(..).filter_map(admit).collect();
+    /// Keeps only what `still_valid` leaves of each block.
+    pub fn discard_stale(
+        &mut self,
+        window: &Window,
+        still_valid: impl Fn(Block<S>) -> Option<Block<S>>,
+    ) {
+        self.close_window(window);
+        self.blocks = self.blocks.drain(..).filter_map(still_valid).collect();
     }
 
-    fn recall(&mut self, window: &Window) {
-        if let Some(loan) = self.loan.take() {
-            self.split_front(window.close(loan));
+    fn close_window(&mut self, window: &Window) {
+        if let Some(offered) = self.offered.take() {
+            self.split_front(window.close(offered));
         }
     }
 

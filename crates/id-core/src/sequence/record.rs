@@ -36,7 +36,7 @@ struct Cut {
     floor: i64,
 }
 
-pub(super) struct SequenceSupply {
+pub(super) struct SequenceRecord {
     counter: Counter,
     high_water: HighWater,
     cut: Mutex<Cut>,
@@ -49,7 +49,7 @@ pub(super) fn spec(snapshot: &Snapshot) -> Result<Spec> {
     }
 }
 
-impl SequenceSupply {
+impl SequenceRecord {
     pub fn new(counter: Counter, revision: Revision) -> Self {
         let cut = Cut {
             changes: 0,
@@ -171,7 +171,7 @@ impl SequenceSupply {
     }
 }
 
-impl Supply for SequenceSupply {
+impl Supply for SequenceRecord {
     type Scale = Granted;
 
     fn counter(&self) -> &Counter {
@@ -223,7 +223,7 @@ impl Supply for SequenceSupply {
         }))
     }
 
-    fn admit(&self, mut block: Block<Granted>) -> Option<Block<Granted>> {
+    fn still_valid(&self, mut block: Block<Granted>) -> Option<Block<Granted>> {
         let cut = *lock(&self.cut);
         if block.scale.changes == cut.changes {
             return Some(block);

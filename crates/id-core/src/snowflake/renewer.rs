@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind, Result};
 const REST: Duration = Duration::from_millis(500);
 
 /// Owns the task, which ends with the last clone of the handle.
-pub(super) struct Keeper {
+pub(super) struct Renewer {
     shared: Arc<Shared>,
     task: Mutex<Option<AbortHandle>>,
 }
@@ -31,7 +31,7 @@ struct Shared {
     /// Tells the task to look at the clock again.
     nudge: Notify,
     /// Tells callers that an attempt has ended.
-    news: Notify,
+    attempt_finished: Notify,
     log: Mutex<Log>,
 }
 
@@ -42,29 +42,29 @@ struct Log {
     last_error: Option<Error>,
 }
 
-impl Keeper {
+impl Renewer {
     pub fn start(leaser: Leaser, clock_check: Option<ClockCheck>) -> Self {
         let shared = Shared {
             leaser,
             clock_check,
             nudge: Notify::new(),
-            news: Notify::new(),
+            attempt_finished: Notify::new(),
             log: Mutex::default(),
         };
-        let keeper = Self {
+        let renewer = Self {
             shared: Arc::new(shared),
             task: Mutex::new(None),
         };
-        keeper.wake();
-        keeper
+        renewer.wake();
+        renewer
     }
 
     pub fn name(&self) -> &str {
         self.shared.leaser.counter.name()
     }
 
-    pub fn news(&self) -> Notified<'_> {
-        self.shared.news.notified()
+    pub fn attempt_finished(&self) -> Notified<'_> {
+        self.shared.attempt_finished.notified()
     }
 
     pub fn progress(&self) -> u64 {
@@ -77,11 +77,7 @@ impl Keeper {
         if task.as_ref().is_some_and(|task| !task.is_finished()) {
             self.shared.nudge.notify_one();
         } else if let Ok(runtime) = runtime() {
-            *task = Some(
-                runtime
-                    .spawn(Arc::clone(&self.shared).keep())
-                    .abort_handle(),
-            );
+            *task = Some(runtime.spawn(Arc::clone(&self.shared).run()).abort_handle());
         }
     }
 
@@ -117,34 +113,38 @@ impl Keeper {
     }
 
     pub async fn close(&self) -> Result<()> {
-        let Shared { leaser, news, .. } = &*self.shared;
-        let unused = leaser.ticker.close();
+        let Shared {
+            leaser,
+            attempt_finished,
+            ..
+        } = &*self.shared;
+        let unused = leaser.issuer.close();
         self.stop();
         lock(&self.shared.log).last_error = None;
-        news.notify_waiters();
+        attempt_finished.notify_waiters();
         leaser.hand_back(unused).await
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Renewer {
     fn drop(&mut self) {
         self.stop();
     }
 }
 
 impl Shared {
-    async fn keep(self: Arc<Self>) {
+    async fn run(self: Arc<Self>) {
         let Leaser {
-            ticker, counter, ..
+            issuer, counter, ..
         } = &self.leaser;
         let mut backoff = Backoff::new(counter.timeout());
-        while !ticker.is_closed() {
+        while !issuer.is_closed() {
             if let Some(clock_check) = &self.clock_check {
-                clock_check.review(counter, ticker).await;
+                clock_check.review(counter, issuer).await;
             }
-            let due_in_us = ticker
-                .tenure()
-                .map_or(0, |it| it.renew_at_us - ticker.now_us());
+            let due_in_us = issuer
+                .held_lease()
+                .map_or(0, |it| it.renew_at_us - issuer.now_us());
             if due_in_us > 0 {
                 let _ = timeout(duration(due_in_us), self.nudge.notified()).await;
                 continue;
@@ -168,7 +168,7 @@ impl Shared {
         let failing_already = std::mem::replace(&mut log.last_error, error.clone()).is_some();
         drop(log);
         if let Some(error) = error {
-            self.leaser.ticker.count(|stats| stats.failures += 1);
+            self.leaser.issuer.count(|stats| stats.failures += 1);
             let counter = self.leaser.counter.name();
             if failing_already {
                 tracing::debug!(counter, %error, "the lease still cannot be renewed");
@@ -176,6 +176,6 @@ impl Shared {
                 tracing::warn!(counter, %error, "the lease could not be renewed; retrying");
             }
         }
-        self.news.notify_waiters();
+        self.attempt_finished.notify_waiters();
     }
 }

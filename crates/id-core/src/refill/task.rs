@@ -5,7 +5,7 @@ use std::sync::{Arc, MutexGuard};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
 
-use super::{Engine, Fetched, State, Supply, ground};
+use super::{Engine, Fetched, State, Supply, cancel_refill};
 use crate::clock::SECOND_US;
 use crate::counter::Snapshot;
 use crate::lock::lock;
@@ -16,12 +16,12 @@ use crate::{Error, ErrorKind, Result};
 /// How long prefetch rests after it failed for good. Callers with nothing to draw still ask.
 const PREFETCH_REST_US: i64 = SECOND_US;
 
-pub(super) struct Flight {
+pub(super) struct RunningTask {
     id: u64,
     task: Option<AbortHandle>,
 }
 
-impl Flight {
+impl RunningTask {
     pub fn abort(self) {
         if let Some(task) = self.task {
             task.abort();
@@ -33,7 +33,7 @@ impl Flight {
 struct Order {
     needed: u64,
     most: u64,
-    /// How much of `needed` the stock covers, if the record is still as `last_grant` left it.
+    /// How much of `needed` what is held covers, if the record is still as `last_grant` left it.
     tail: u64,
     last_grant: Option<(Revision, i64)>,
     /// The first `batch` of the `queued` waiters are those it is sized for.
@@ -48,38 +48,40 @@ impl<S: Supply> Engine<S> {
         let Ok(runtime) = runtime() else { return };
         state.progress += 1;
         let id = state.progress;
-        state.flight = Some(Flight { id, task: None });
-        // Unlocked, because a runtime that is shutting down drops the pilot inside `spawn`.
+        state.refill = Some(RunningTask { id, task: None });
+        // Unlocked, because a runtime that is shutting down drops the task inside `spawn`.
         drop(state);
         let engine = Arc::clone(self);
-        let task = runtime.spawn(Pilot { engine, id }.fly()).abort_handle();
-        if let Some(flight) = lock(&self.state).flight.as_mut().filter(|it| it.id == id) {
-            flight.task = Some(task);
+        let task = runtime
+            .spawn(RefillTask { engine, id }.run())
+            .abort_handle();
+        if let Some(refill) = lock(&self.state).refill.as_mut().filter(|it| it.id == id) {
+            refill.task = Some(task);
         }
     }
 }
 
-struct Pilot<S: Supply> {
+struct RefillTask<S: Supply> {
     engine: Arc<Engine<S>>,
     id: u64,
 }
 
-impl<S: Supply> Drop for Pilot<S> {
+impl<S: Supply> Drop for RefillTask<S> {
     fn drop(&mut self) {
         if let Some(state) = self.state() {
-            ground(state);
+            cancel_refill(state);
         }
     }
 }
 
-impl<S: Supply> Pilot<S> {
-    /// The engine's state, unless this flight has ended or been replaced.
+impl<S: Supply> RefillTask<S> {
+    /// The engine's state, unless this refill has ended or been replaced.
     fn state(&self) -> Option<MutexGuard<'_, State<S::Scale>>> {
         let state = lock(&self.engine.state);
-        (state.flight.as_ref()?.id == self.id).then_some(state)
+        (state.refill.as_ref()?.id == self.id).then_some(state)
     }
 
-    async fn fly(self) {
+    async fn run(self) {
         let patience = self.engine.timeout();
         let (mut began, mut backoff) = (Instant::now(), Backoff::new(patience));
         let mut batch = usize::MAX;
@@ -104,23 +106,23 @@ impl<S: Supply> Pilot<S> {
         }
     }
 
-    /// Sizes the next reservation, or ends the flight if none is needed.
+    /// Sizes the next reservation, or ends the refill if none is needed.
     fn plan(&self, batch: usize, may_prefetch: bool) -> Option<Order> {
         let engine = &self.engine;
         let mut state = self.state()?;
         state.waiters.retain(|waiter| !waiter.reply.is_closed());
         let queued = state.waiters.len();
         if queued == 0 && !(may_prefetch && state.prefetch_due) {
-            state.flight = None;
+            state.refill = None;
             return None;
         }
         let counts = state.waiters.iter().take(batch).map(|waiter| waiter.count);
         let needed = counts.fold(0, u64::saturating_add);
-        let (held, at_us) = (state.stock.held(&engine.window), engine.now_us());
+        let (held, at_us) = (state.held_blocks.held(&engine.window), engine.now_us());
         Some(Order {
             needed,
             most: state.sizing.order(needed, held, at_us),
-            tail: state.stock.tail(&engine.window),
+            tail: state.held_blocks.tail(&engine.window),
             last_grant: state.last_grant,
             batch: batch.min(queued),
             queued,
@@ -171,14 +173,17 @@ impl<S: Supply> Pilot<S> {
         state.stats.refills += 1;
         state.stats.headroom = room.left;
         state.sizing.refilled(block.len(), order.held, order.at_us);
-        if let Some(block) = engine.supply.admit(block) {
-            state.stock.push(block);
+        if let Some(block) = engine.supply.still_valid(block) {
+            state.held_blocks.push(block);
         }
         // A waiter that has gone still takes its share. Passing it to a later caller would break
         // the order between processes that a refill of one promises.
         let mut served = Vec::new();
         for waiter in std::mem::take(&mut state.waiters) {
-            match state.stock.take(&engine.window, waiter.count, waiter.count) {
+            match state
+                .held_blocks
+                .take(&engine.window, waiter.count, waiter.count)
+            {
                 Some(block) => served.push((waiter.reply, block)),
                 None => state.waiters.push_back(waiter),
             }

@@ -1,6 +1,6 @@
 //! The in-memory side of a Snowflake: issues IDs within whatever lease it has been given.
 //!
-//! The rest of the current tick is on loan to a lock-free window, which draws may use until the
+//! The rest of the current tick is offered through a lock-free window, which draws may use until the
 //! coarse clock moves.
 
 use std::sync::Mutex;
@@ -9,11 +9,11 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 use super::Layout;
-use super::cursor::{Cursor, Lease, Step};
+use super::cursor::{Cursor, LeasedTicks, Step};
 use super::timeline::{Reading, Timeline};
 use crate::clock::{Time, duration};
 use crate::counter::{Counter, Snapshot};
-use crate::draw::{Loan, Window};
+use crate::draw::{TicketRange, Window};
 use crate::lock::lock;
 use crate::model::Run;
 use crate::{Error, ErrorKind, Result, Stats};
@@ -23,8 +23,8 @@ const MAX_AGE_US: i64 = 9_000;
 
 /// A lease, and what is needed to renew it or hand it back.
 #[derive(Clone)]
-pub(super) struct Tenure {
-    pub lease: Lease,
+pub(super) struct HeldLease {
+    pub lease: LeasedTicks,
     pub renew_at_us: i64,
     /// The slot's record, as the grant left it.
     pub record: Option<Snapshot>,
@@ -36,7 +36,7 @@ pub(super) enum Draw {
     NoLease,
 }
 
-pub(super) struct Ticker {
+pub(super) struct Issuer {
     window: Window,
     /// The clock's pulse when the window opened.
     pulse: AtomicU64,
@@ -51,8 +51,8 @@ pub(super) struct Ticker {
 struct State {
     timeline: Timeline,
     cursor: Cursor,
-    loan: Option<Loan>,
-    tenure: Option<Tenure>,
+    offered: Option<TicketRange>,
+    held_lease: Option<HeldLease>,
     closed: bool,
     stats: Stats,
 }
@@ -79,13 +79,13 @@ pub(super) fn local_now_us(time: &Time) -> i64 {
     time.wall_us().min(time.wall_us())
 }
 
-impl Ticker {
+impl Issuer {
     pub fn new(layout: Layout, time: Time, timeout: Duration, source: TimeSource) -> Self {
         let state = State {
             timeline: Timeline::new(reading(&time), reading(&time)),
             cursor: Cursor::default(),
-            loan: None,
-            tenure: None,
+            offered: None,
+            held_lease: None,
             closed: false,
             stats: Stats::default(),
         };
@@ -130,13 +130,13 @@ impl Ticker {
                 "it was closed; open it again",
             ));
         }
-        self.recall(&mut state);
+        self.close_window(&mut state);
         let pulse = self.time.pulse();
         let now_us = self.now(&mut state);
         self.layout.checked_tick_at(now_us)?;
-        let Some(&Tenure {
+        let Some(&HeldLease {
             lease, renew_at_us, ..
-        }) = state.tenure.as_ref()
+        }) = state.held_lease.as_ref()
         else {
             return Ok(Draw::NoLease);
         };
@@ -147,7 +147,7 @@ impl Ticker {
         };
         let len = most.min(rest.len);
         state.cursor.used += len;
-        state.loan = self.window.open(Run {
+        state.offered = self.window.open(Run {
             first: rest.first.wrapping_add(rest.step * len as i64),
             len: rest.len - len,
             ..rest
@@ -185,21 +185,21 @@ impl Ticker {
         work(&mut state.timeline)
     }
 
-    fn recall(&self, state: &mut State) {
-        if let Some(loan) = state.loan.take() {
-            state.cursor.used += self.window.close(loan);
+    fn close_window(&self, state: &mut State) {
+        if let Some(offered) = state.offered.take() {
+            state.cursor.used += self.window.close(offered);
         }
     }
 
-    pub fn tenure(&self) -> Option<Tenure> {
-        lock(&self.state).tenure.clone()
+    pub fn held_lease(&self) -> Option<HeldLease> {
+        lock(&self.state).held_lease.clone()
     }
 
-    pub fn install(&self, tenure: Tenure) {
+    pub fn install(&self, held_lease: HeldLease) {
         let mut state = lock(&self.state);
         if !state.closed {
-            self.recall(&mut state);
-            state.tenure = Some(tenure);
+            self.close_window(&mut state);
+            state.held_lease = Some(held_lease);
         }
     }
 
@@ -207,7 +207,7 @@ impl Ticker {
     pub fn close(&self) -> i64 {
         let mut state = lock(&self.state);
         state.closed = true;
-        self.recall(&mut state);
+        self.close_window(&mut state);
         state.cursor.first_unused_tick()
     }
 
@@ -222,9 +222,9 @@ impl Ticker {
     pub fn stats(&self) -> Stats {
         let mut state = lock(&self.state);
         let now = self.layout.tick_at(self.now(&mut state));
-        let tenure = state.tenure.as_ref().filter(|_| !state.closed);
+        let held_lease = state.held_lease.as_ref().filter(|_| !state.closed);
         Stats {
-            held: tenure.map_or(0, |it| self.layout.ids_between(now, it.lease.to)),
+            held: held_lease.map_or(0, |it| self.layout.ids_between(now, it.lease.to)),
             headroom: self.layout.ids_between(now, i64::MAX),
             ..state.stats
         }

@@ -15,7 +15,7 @@ use crate::refill::{Block, Fetched, Identity, Supply};
 use crate::retry::{ROUNDS, contended, retry};
 use crate::{Error, ErrorKind, Result};
 
-pub(super) struct HiLoSupply {
+pub(super) struct HiLoRecord {
     counter: Counter,
     wanted: Wanted,
     /// Whether the counter was paced when this handle was opened.
@@ -27,7 +27,7 @@ pub(super) struct HiLoSupply {
     floor: AtomicI64,
 }
 
-impl HiLoSupply {
+impl HiLoRecord {
     pub async fn open(
         counter: Counter,
         config: &HiLoConfig,
@@ -51,7 +51,7 @@ impl HiLoSupply {
             ))
         };
         let mut snapshot = find(&counter, creation, blueprint).await?;
-        let recreate = config.common.create_if_missing;
+        let recreate = config.base.create_if_missing;
         let supply = Self {
             counter,
             wanted: config.wanted,
@@ -122,7 +122,7 @@ impl HiLoSupply {
     }
 }
 
-impl Supply for HiLoSupply {
+impl Supply for HiLoRecord {
     type Scale = Identity;
 
     fn counter(&self) -> &Counter {
@@ -182,7 +182,7 @@ impl Supply for HiLoSupply {
         self.pacer.cause_of_delay(&self.counter)
     }
 
-    fn admit(&self, block: Block<Identity>) -> Option<Block<Identity>> {
+    fn still_valid(&self, block: Block<Identity>) -> Option<Block<Identity>> {
         block.above(self.floor.load(SeqCst))
     }
 }

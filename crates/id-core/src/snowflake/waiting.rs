@@ -1,10 +1,10 @@
-//! Waiting for a tick or a lease, when the ticker has nothing ready.
+//! Waiting for a tick or a lease, when the issuer has nothing ready.
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::keeper::Keeper;
-use super::ticker::{Draw, Ticker};
+use super::issuer::{Draw, Issuer};
+use super::renewer::Renewer;
 use crate::model::Run;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
@@ -12,12 +12,12 @@ use crate::{Error, ErrorKind, Result};
 /// 128 MiB of IDs.
 const MAX_BATCH: usize = 1 << 24;
 
-/// One call's draws. An unchecked generator has no keeper.
+/// One call's draws. An unchecked generator has no renewer.
 pub(super) struct Drawer<'a> {
-    ticker: &'a Ticker,
-    keeper: Option<&'a Keeper>,
+    issuer: &'a Issuer,
+    renewer: Option<&'a Renewer>,
     waited: bool,
-    /// Whether the call may still yield for the keeper's sake: only before anything else.
+    /// Whether the call may still yield for the renewer's sake: only before anything else.
     fresh: bool,
 }
 
@@ -25,18 +25,18 @@ pub(super) struct Drawer<'a> {
 #[cold]
 #[inline(never)]
 pub(super) fn one<'a>(
-    ticker: &'a Ticker,
-    keeper: Option<&'a Keeper>,
+    issuer: &'a Issuer,
+    renewer: Option<&'a Renewer>,
 ) -> BoxFuture<'a, Result<i64>> {
-    Box::pin(async move { Ok(Drawer::new(ticker, keeper).run(1).await?.first) })
+    Box::pin(async move { Ok(Drawer::new(issuer, renewer).run(1).await?.first) })
 }
 
 pub(super) async fn many(
-    ticker: &Ticker,
-    keeper: Option<&Keeper>,
+    issuer: &Issuer,
+    renewer: Option<&Renewer>,
     count: usize,
 ) -> Result<Vec<i64>> {
-    let mut drawer = Drawer::new(ticker, keeper);
+    let mut drawer = Drawer::new(issuer, renewer);
     if count > MAX_BATCH {
         let problem = format!("a batch can have at most {MAX_BATCH} IDs, not {count}");
         return Err(drawer.named(Error::invalid(problem)));
@@ -50,18 +50,18 @@ pub(super) async fn many(
 }
 
 impl<'a> Drawer<'a> {
-    fn new(ticker: &'a Ticker, keeper: Option<&'a Keeper>) -> Self {
+    fn new(issuer: &'a Issuer, renewer: Option<&'a Renewer>) -> Self {
         Self {
-            ticker,
-            keeper,
+            issuer,
+            renewer,
             waited: false,
             fresh: true,
         }
     }
 
     fn named(&self, error: Error) -> Error {
-        match self.keeper {
-            Some(keeper) => error.about(keeper.name()),
+        match self.renewer {
+            Some(renewer) => error.about(renewer.name()),
             None => error,
         }
     }
@@ -72,17 +72,19 @@ impl<'a> Drawer<'a> {
     }
 
     async fn wait_for_run(&mut self, most: u64) -> Result<Run> {
-        let (ticker, mut patience) = (self.ticker, None);
+        let (issuer, mut first_wait) = (self.issuer, None);
         loop {
             let fresh = std::mem::take(&mut self.fresh);
             // Before the draw, so that a lease which arrives in between is not missed.
-            let news = self.keeper.map(|keeper| (keeper, keeper.news()));
-            let pause = match ticker.take(most)? {
+            let attempt_finished = self
+                .renewer
+                .map(|renewer| (renewer, renewer.attempt_finished()));
+            let pause = match issuer.take(most)? {
                 Draw::Ready { run, renewal_due } => {
-                    if let Some(keeper) = self.keeper.filter(|_| renewal_due) {
-                        keeper.wake();
+                    if let Some(renewer) = self.renewer.filter(|_| renewal_due) {
+                        renewer.wake();
                         if fresh {
-                            // Draws that are always ready would starve the keeper on this thread.
+                            // Draws that are always ready would starve the renewer on this thread.
                             tokio::task::yield_now().await;
                         }
                     }
@@ -93,23 +95,23 @@ impl<'a> Drawer<'a> {
             };
             runtime()?;
             if !std::mem::replace(&mut self.waited, true) {
-                ticker.count(|stats| stats.waits += 1);
+                issuer.count(|stats| stats.waits += 1);
             }
-            let (deadline, progress) = *patience.get_or_insert_with(|| {
-                let progress = self.keeper.map_or(0, Keeper::progress);
-                (Instant::now() + ticker.timeout, progress)
+            let (deadline, progress) = *first_wait.get_or_insert_with(|| {
+                let progress = self.renewer.map_or(0, Renewer::progress);
+                (Instant::now() + issuer.timeout, progress)
             });
-            match (pause, news) {
-                (None, Some((keeper, news))) => {
-                    keeper.wake();
-                    if timeout_at(deadline, news).await.is_err() {
-                        return Err(keeper.give_up(progress));
+            match (pause, attempt_finished) {
+                (None, Some((renewer, attempt_finished))) => {
+                    renewer.wake();
+                    if timeout_at(deadline, attempt_finished).await.is_err() {
+                        return Err(renewer.give_up(progress));
                     }
-                    keeper.check_for_permanent_error()?;
+                    renewer.check_for_permanent_error()?;
                 }
                 (pause, _) if Instant::now() < deadline => {
                     let left = deadline - Instant::now();
-                    sleep(pause.unwrap_or(ticker.layout.tick()).min(left)).await;
+                    sleep(pause.unwrap_or(issuer.layout.tick()).min(left)).await;
                 }
                 _ => {
                     return Err(Error::new(
@@ -117,7 +119,7 @@ impl<'a> Drawer<'a> {
                         format!(
                             "no tick with a free sequence number came within {:?}; check the \
                              clock, or spread the load over more generators",
-                            ticker.timeout
+                            issuer.timeout
                         ),
                     ));
                 }
