@@ -47,6 +47,12 @@ impl BaseConfig {
     }
 }
 
+/// The config of a generator that lives in a record.
+pub(crate) trait Config: Clone + Send + Sync {
+    fn base(&self) -> &BaseConfig;
+    fn base_mut(&mut self) -> &mut BaseConfig;
+}
+
 /// Gives a config, which has a `base` field and a `new`, its shared setters and conversions.
 macro_rules! base_settings {
     ($config:ident) => {
@@ -63,6 +69,16 @@ macro_rules! base_settings {
             pub fn clock(mut self, clock: impl $crate::Clock) -> Self {
                 self.base.time = $crate::clock::Time::new(clock);
                 self
+            }
+        }
+
+        impl $crate::config::Config for $config {
+            fn base(&self) -> &$crate::config::BaseConfig {
+                &self.base
+            }
+
+            fn base_mut(&mut self) -> &mut $crate::config::BaseConfig {
+                &mut self.base
             }
         }
 

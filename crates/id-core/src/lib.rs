@@ -22,6 +22,7 @@ mod setting;
 mod shard;
 mod snowflake;
 mod stats;
+mod supervisor;
 
 pub use clock::Clock;
 pub use draw::{IdRange, IdRangeIter, SequenceRange, SequenceRangeIter};

@@ -68,8 +68,9 @@ pub(crate) async fn once<T>(timeout: Duration, call: impl Future<Output = Result
 pub(crate) fn timed_out(timeout: Duration) -> Error {
     Error::new(
         ErrorKind::Unavailable,
-        format!("the store did not answer within {timeout:?}; check it, or raise the timeout"),
+        format!("the store did not answer within {timeout:?}"),
     )
+    .with_remedy("check it, or raise the timeout")
 }
 
 /// How often an operation reads a record again after losing a race, before it backs off.
@@ -78,15 +79,14 @@ pub(crate) const ROUNDS: usize = 16;
 pub(crate) fn contended() -> Error {
     Error::new(
         ErrorKind::Unavailable,
-        "other clients kept changing the record; try again",
+        "other clients kept changing the record",
     )
+    .with_remedy("try again")
 }
 
 pub(crate) fn runtime() -> Result<Handle> {
     Handle::try_current().map_err(|_| {
-        Error::new(
-            ErrorKind::Unavailable,
-            "no tokio runtime is running here; call from inside one, or use the id-sync crate",
-        )
+        Error::new(ErrorKind::Unavailable, "no tokio runtime is running here")
+            .with_remedy("call from inside one, or use the id-sync crate")
     })
 }

@@ -13,11 +13,9 @@ pub(crate) fn same_setting<T: PartialEq + Display>(
     match given {
         Some(given) if given != stored => Err(Error::new(
             ErrorKind::Mismatch,
-            format!(
-                "its {setting} is stored as {stored}, but it was opened with {given}; \
-                 leave the setting out to use the stored one"
-            ),
-        )),
+            format!("its {setting} is stored as {stored}, but it was opened with {given}"),
+        )
+        .with_remedy("leave the setting out to use the stored one")),
         _ => Ok(()),
     }
 }

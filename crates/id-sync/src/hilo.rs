@@ -39,7 +39,7 @@ impl HiLo {
     /// As for [`id_core::HiLo::next_id`].
     #[inline]
     pub fn next_id(&self) -> Result<i64> {
-        match self.inner.__draw() {
+        match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
             None => self.runtime.wait(self.inner.next_id()),
         }
@@ -96,7 +96,7 @@ impl LocalHiLo {
     /// As for [`id_core::LocalHiLo::next_id`].
     #[inline]
     pub fn next_id(&mut self) -> Result<i64> {
-        match self.inner.__draw() {
+        match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
             None => self.runtime.wait(self.inner.next_id()),
         }

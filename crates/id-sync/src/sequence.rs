@@ -39,7 +39,7 @@ impl Sequence {
     /// As for [`id_core::Sequence::next_value`].
     #[inline]
     pub fn next_value(&self) -> Result<i64> {
-        match self.inner.__draw() {
+        match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
             None => self.runtime.wait(self.inner.next_value()),
         }

@@ -39,7 +39,7 @@ impl Snowflake {
     /// As for [`id_core::Snowflake::next_id`].
     #[inline]
     pub fn next_id(&self) -> Result<i64> {
-        match self.inner.__draw() {
+        match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
             None => self.runtime.wait(self.inner.next_id()),
         }
@@ -122,7 +122,7 @@ impl UncheckedSnowflake {
     /// As for [`id_core::UncheckedSnowflake::next_id`].
     #[inline]
     pub fn next_id(&self) -> Result<i64> {
-        match self.inner.__draw() {
+        match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
             None => self.runtime.wait(self.inner.next_id()),
         }

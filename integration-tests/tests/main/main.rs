@@ -12,3 +12,4 @@ mod sqlite;
 mod support;
 mod tls;
 mod urls;
+mod wrappers;

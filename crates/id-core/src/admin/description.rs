@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use crate::clock::system_time;
 use crate::counter::Snapshot;
 use crate::model::time_bounds::{LONGEST_RECOVERY_US, ahead_of_clock_until_us};
-use crate::model::{Kind, Room};
+use crate::model::{Kind, Lease, Room};
 use crate::{Durability, IntegerType, Layout, Recovery, Result};
 
 /// A counter as it is stored, from [`describe`](super::describe).
@@ -70,18 +70,6 @@ pub enum Settings {
         /// The worker numbers that are leased now.
         leases: Vec<Lease>,
     },
-}
-
-/// A leased worker number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Lease {
-    /// The datacenter number.
-    pub datacenter: u32,
-    /// The worker number.
-    pub worker: u32,
-    /// When it is free again, unless it is renewed.
-    pub ends_at: SystemTime,
 }
 
 /// Whether a counter can grant.

@@ -21,10 +21,10 @@ use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
-pub use self::description::{Description, Lease, Settings, State};
-use crate::clock::system_time;
+pub use self::description::{Description, Settings, State};
 use crate::config::BaseConfig;
 use crate::counter::{Counter, not_found, recovery};
+pub use crate::model::Lease;
 use crate::model::{Definition, Kind};
 use crate::retry::{DEFAULT_TIMEOUT, ROUNDS, contended, once, retry};
 use crate::store::{GROUP_SEPARATOR, Get, List, Swap};
@@ -163,13 +163,8 @@ async fn leases(counter: &Counter, layout: &Layout, now_us: i64) -> Result<Vec<L
     let lease = async |slot: u64| {
         let record = counter.member(slot);
         let found = retry(DEFAULT_TIMEOUT, || record.read()).await?;
-        let (datacenter, worker) = layout.datacenter_and_worker(slot);
         let live = found.filter(|it| it.mark > layout.tick_at(now_us));
-        Ok::<_, crate::Error>(live.map(|it| Lease {
-            datacenter,
-            worker,
-            ends_at: system_time(layout.start_of(it.mark)),
-        }))
+        Ok::<_, crate::Error>(live.map(|it| Lease::new(layout, slot, it.mark)))
     };
     let mut leases = Vec::new();
     for batch in slots.chunks(AT_ONCE) {

@@ -1,9 +1,10 @@
 //! Finding or creating a generator's record: what `open` and `create` have in common.
 
+use crate::config::Config;
 use crate::counter::{Counter, Snapshot, not_found, recovery};
 use crate::model::Definition;
 use crate::retry::{ROUNDS, contended, once, retry};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, HiSource, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Creation {
@@ -12,10 +13,43 @@ pub(crate) enum Creation {
     Always,
 }
 
-impl Creation {
-    pub fn if_missing(create: bool) -> Self {
-        if create { Self::IfMissing } else { Self::Never }
-    }
+/// A generator that lives in a record.
+pub(crate) trait Open: Sized {
+    type Config: Config;
+
+    /// Opens it through [`find`], to which it passes `creation`.
+    fn start(
+        counter: Counter,
+        config: Self::Config,
+        creation: Creation,
+    ) -> impl Future<Output = Result<Self>> + Send;
+}
+
+pub(crate) async fn open<G: Open>(store: impl HiSource + 'static, config: G::Config) -> Result<G> {
+    let creation = if config.base().create_if_missing {
+        Creation::IfMissing
+    } else {
+        Creation::Never
+    };
+    start(store, config, creation).await
+}
+
+pub(crate) async fn create<G: Open>(
+    store: impl HiSource + 'static,
+    config: G::Config,
+) -> Result<G> {
+    start(store, config, Creation::Always).await
+}
+
+async fn start<G: Open>(
+    store: impl HiSource + 'static,
+    config: G::Config,
+    creation: Creation,
+) -> Result<G> {
+    let counter = Counter::new(store, config.base())?;
+    let name = counter.name().to_owned();
+    let started = G::start(counter, config, creation).await;
+    started.map_err(|error| error.about(&name))
 }
 
 /// The record as found, which may be in doubt or of another kind. `blueprint` gives the definition
@@ -33,8 +67,8 @@ pub(crate) async fn find(
             once(timeout, recovery::create(counter, &definition, mark)).await?
         };
         if !created {
-            let message = "it exists already; open it, or pick another name";
-            return Err(Error::new(ErrorKind::AlreadyExists, message));
+            let error = Error::new(ErrorKind::AlreadyExists, "it exists already");
+            return Err(error.with_remedy("open it, or pick another name"));
         }
     }
     let attempt = || async {

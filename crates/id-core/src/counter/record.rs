@@ -1,15 +1,15 @@
 //! One record of a store, with typed definitions and checked replies. Every generator does its I/O
 //! through here.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
+use super::store_clock::StoreClock;
 use super::{Grant, Seen, Snapshot};
 use crate::clock::{Time, unix_us};
 use crate::config::BaseConfig;
-use crate::lock::lock;
 use crate::model::{Definition, damaged};
 use crate::store::{
     Durability, GROUP_SEPARATOR, Get, HiSource, Record, Reply, Reserve, Reserved, Revision, Swap,
@@ -29,8 +29,8 @@ struct Shared {
     timeout: Duration,
     /// Whether requests ask for a witness, which costs time and, on Redis, a privilege.
     witnessed: AtomicBool,
-    /// The store's clock minus our monotonic one.
-    store_offset_us: Mutex<Option<i64>>,
+    store_clock: StoreClock,
+    recoveries: AtomicU64,
 }
 
 /// What a replacement does with the mark.
@@ -50,7 +50,8 @@ impl Counter {
             store: Box::new(store),
             time: base.time.clone(),
             timeout: base.timeout,
-            store_offset_us: Mutex::new(None),
+            store_clock: StoreClock::default(),
+            recoveries: AtomicU64::new(0),
         };
         Ok(Self {
             name: base.name.clone(),
@@ -92,8 +93,17 @@ impl Counter {
 
     /// The store's last reported time, plus the monotonic time since. Needs a witnessed reply first.
     pub fn store_now_us(&self) -> i64 {
-        let offset_us = *lock(&self.shared.store_offset_us);
-        offset_us.map_or(0, |offset_us| offset_us + self.time().monotonic_us())
+        let now_us = self.shared.store_clock.at(self.time().monotonic_us());
+        debug_assert!(now_us.is_some());
+        now_us.unwrap_or(0)
+    }
+
+    pub fn count_recovery(&self) {
+        self.shared.recoveries.fetch_add(1, Relaxed);
+    }
+
+    pub fn recoveries(&self) -> u64 {
+        self.shared.recoveries.load(Relaxed)
     }
 
     pub async fn read(&self) -> Result<Option<Snapshot>> {
@@ -208,11 +218,10 @@ impl Counter {
         let witness =
             witness.ok_or_else(|| broken_store("did not report its incarnation and time"))?;
         let time_us = unix_us(witness.time);
-        // The store read its clock during the call. An offset that agrees with that is kept, so a
-        // slow reply does not set the time back.
-        let (lowest, highest) = (time_us - self.time().monotonic_us(), time_us - sent_us);
-        let mut offset_us = lock(&self.shared.store_offset_us);
-        *offset_us = Some(offset_us.map_or(lowest, |known| known.min(highest).max(lowest)));
+        let received_us = self.time().monotonic_us();
+        self.shared
+            .store_clock
+            .observe(time_us, sent_us, received_us);
         let seen = Seen {
             incarnation: Some(witness.incarnation),
             long_incarnation: witness.long_incarnation,
@@ -234,13 +243,11 @@ pub(crate) fn new_revision() -> Result<Revision> {
 }
 
 fn broken_store(what: impl std::fmt::Display) -> Error {
-    let message = format!("the store {what}; run the conformance suite on it");
-    Error::new(ErrorKind::Corrupt, message)
+    Error::new(ErrorKind::Corrupt, format!("the store {what}"))
+        .with_remedy("run the conformance suite on it")
 }
 
 pub(crate) fn not_found() -> Error {
-    Error::new(
-        ErrorKind::NotFound,
-        "it does not exist in this store; check the name, or create it",
-    )
+    Error::new(ErrorKind::NotFound, "it does not exist in this store")
+        .with_remedy("check the name, or create it")
 }

@@ -10,6 +10,13 @@ macro_rules! iterate_by_index {
             indexes: std::ops::Range<usize>,
         }
 
+        impl $range {
+            /// Iterates over it, from the first value to the last.
+            pub fn iter(&self) -> $iter {
+                (*self).into_iter()
+            }
+        }
+
         impl IntoIterator for $range {
             type Item = i64;
             type IntoIter = $iter;

@@ -12,3 +12,15 @@ pub(crate) use self::future::fast_or;
 pub use self::id_range::{IdRange, IdRangeIter};
 pub use self::sequence_range::{SequenceRange, SequenceRangeIter};
 pub(crate) use self::window::{TicketRange, Window};
+use crate::{Error, Result};
+
+/// The most IDs in one `Vec`: 128 MiB of them.
+const MAX_BATCH: usize = 1 << 24;
+
+pub(crate) fn check_batch_size(count: usize) -> Result<()> {
+    if count > MAX_BATCH {
+        let problem = format!("a batch can have at most {MAX_BATCH} IDs, not {count}");
+        return Err(Error::invalid(problem));
+    }
+    Ok(())
+}

@@ -48,14 +48,15 @@ impl LocalHiLo {
         Ok(self.last)
     }
 
-    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
-    #[doc(hidden)]
+    /// Draws one ID if this view or its parent holds any, as [`HiLo::try_next_id`] does.
     #[inline]
-    pub fn __draw(&mut self) -> Option<i64> {
-        (self.last < self.end).then(|| {
-            self.last += 1;
-            self.last
-        })
+    pub fn try_next_id(&mut self) -> Option<i64> {
+        if self.last == self.end {
+            (self.last, self.end) = try_take_chunk(self.parent.clone(), self.chunk)?;
+            self.chunk = (self.chunk * 2).min(MAX_CHUNK);
+        }
+        self.last += 1;
+        Some(self.last)
     }
 }
 
@@ -67,4 +68,11 @@ fn take_chunk(parent: HiLo, most: u64) -> BoxFuture<'static, Result<(i64, i64)>>
         let block = parent.engine.take(1, most).await?;
         Ok((block.from, block.to))
     })
+}
+
+#[cold]
+#[inline(never)]
+fn try_take_chunk(parent: HiLo, most: u64) -> Option<(i64, i64)> {
+    let block = parent.engine.try_take(most)?;
+    Some((block.from, block.to))
 }

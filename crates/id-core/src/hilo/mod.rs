@@ -11,10 +11,10 @@ use std::sync::Arc;
 pub use self::config::{HiLoConfig, Recovery};
 pub use self::local::LocalHiLo;
 use self::record::HiLoRecord;
-use crate::counter::Counter;
-use crate::counter::open::Creation;
-use crate::draw::{IdRange, fast_or};
-use crate::refill::{Engine, Supply};
+use crate::counter::open::{self, Creation, Open};
+use crate::counter::{Counter, CountingRecord, RecordBlocks};
+use crate::draw::{IdRange, check_batch_size, fast_or};
+use crate::refill::{Delivery, Engine};
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};
 
@@ -37,11 +37,12 @@ use crate::{HiSource, Result, Stats};
 /// ```
 #[derive(Clone)]
 pub struct HiLo {
-    engine: Arc<Engine<HiLoRecord>>,
+    engine: Arc<Engine<RecordBlocks<HiLoRecord>>>,
 }
 
 impl HiLo {
-    /// Opens a counter. It reserves nothing until the first draw.
+    /// Opens a counter. It reserves nothing until the first draw, unless the refill has
+    /// [`at_least`](crate::Refill::at_least).
     ///
     /// # Errors
     /// `NotFound` without [`create_if_missing`](HiLoConfig::create_if_missing), `Mismatch`,
@@ -53,9 +54,7 @@ impl HiLo {
         store: impl HiSource + 'static,
         config: impl Into<HiLoConfig>,
     ) -> Result<Self> {
-        let config = config.into();
-        let creation = Creation::if_missing(config.base.create_if_missing);
-        Self::start(Counter::new(store, &config.base)?, config, creation).await
+        open::open(store, config.into()).await
     }
 
     /// Creates a counter and opens it.
@@ -69,22 +68,7 @@ impl HiLo {
         store: impl HiSource + 'static,
         config: impl Into<HiLoConfig>,
     ) -> Result<Self> {
-        let config = config.into();
-        Self::start(Counter::new(store, &config.base)?, config, Creation::Always).await
-    }
-
-    async fn start(counter: Counter, config: HiLoConfig, creation: Creation) -> Result<Self> {
-        let start = async {
-            config.refill.check()?;
-            config.formula(false).check()?;
-            let (supply, snapshot) = HiLoRecord::open(counter, &config, creation).await?;
-            let formula = supply.formula(&snapshot)?;
-            let room = formula.room(snapshot.mark);
-            let sizing = config.refill.sizing(formula.increment_size, room.span);
-            let engine = Engine::new(supply, snapshot, sizing, room);
-            Ok::<_, crate::Error>(Self { engine })
-        };
-        start.await.map_err(|error| error.about(&config.base.name))
+        open::create(store, config.into()).await
     }
 
     /// Draws one ID. While IDs are held, this is one atomic add.
@@ -98,7 +82,17 @@ impl HiLo {
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(self, Self::__draw, |it| it.engine.next())
+        fast_or(&self.engine, |it| it.window.draw::<false>(), Engine::next)
+    }
+
+    /// Draws one ID if any is held, and never waits. It needs no runtime.
+    ///
+    /// It starts a refill in the background when one is due, so a later call can succeed. With
+    /// `Refill::fixed(1)` at increment size 1 it starts none, and always gives `None`.
+    #[inline]
+    pub fn try_next_id(&self) -> Option<i64> {
+        let engine = &self.engine;
+        engine.window.draw::<false>().or_else(|| engine.try_next())
     }
 
     /// Draws `count` consecutive IDs, all or nothing, at a cost that does not depend on `count`.
@@ -119,6 +113,29 @@ impl HiLo {
         Ok(IdRange::new(block.from, count))
     }
 
+    /// Draws `count` IDs into a `Vec`, as [`next_range`](Self::next_range) does.
+    ///
+    /// # Errors
+    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for `next_range`.
+    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+        check_batch_size(count).map_err(|error| error.about(self.name()))?;
+        Ok(self.next_range(count).await?.iter().collect())
+    }
+
+    /// Resolves once a draw can be served, without using up an ID. It is for a readiness check.
+    ///
+    /// If nothing is held, it reserves a block. With a fixed refill, it only asks
+    /// the store whether it could.
+    ///
+    /// # Errors
+    /// The error that a draw would get.
+    ///
+    /// # Cancel safety
+    /// Safe to drop and to repeat.
+    pub async fn ready(&self) -> Result<()> {
+        self.engine.ready().await
+    }
+
     /// A view for one thread or task that draws without an atomic.
     pub fn local(&self) -> LocalHiLo {
         LocalHiLo::new(self.clone())
@@ -136,8 +153,8 @@ impl HiLo {
     /// # Cancel safety
     /// If it is dropped or fails, it may have taken effect in the store alone. Call it again.
     pub async fn advance_past(&self, id: i64) -> Result<()> {
-        let supply = &self.engine.supply;
-        let advanced = retry(supply.counter().timeout(), || supply.advance_past(id)).await;
+        let record = &self.engine.source.record;
+        let advanced = retry(record.counter().timeout(), || record.advance_past(id)).await;
         advanced.map_err(|error| error.about(self.name()))?;
         self.engine.discard_stale();
         Ok(())
@@ -152,12 +169,21 @@ impl HiLo {
     pub fn stats(&self) -> Stats {
         self.engine.stats()
     }
+}
 
-    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
-    #[doc(hidden)]
-    #[inline]
-    pub fn __draw(&self) -> Option<i64> {
-        self.engine.window.draw::<false>()
+impl Open for HiLo {
+    type Config = HiLoConfig;
+
+    async fn start(counter: Counter, config: HiLoConfig, creation: Creation) -> Result<Self> {
+        config.refill.check()?;
+        config.formula(false).check()?;
+        let (record, snapshot) = HiLoRecord::open(counter, &config, creation).await?;
+        let formula = record.formula(&snapshot)?;
+        let (blocks, room) = (Vec::new(), formula.room(snapshot.mark));
+        let sizing = config.refill.sizing(formula.increment_size, room.span)?;
+        let source = RecordBlocks::new(record, snapshot);
+        let engine = Engine::start(source, config.base, sizing, Delivery { blocks, room }).await?;
+        Ok(Self { engine })
     }
 }
 

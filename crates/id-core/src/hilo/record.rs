@@ -1,4 +1,4 @@
-//! Turns reservations of hi values into blocks of IDs, at the pace if the counter has one.
+//! A HiLo's record: opening it, and turning reservations of hi values into blocks of IDs.
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,10 +8,10 @@ use super::pacing::{Pacer, check_above_ceiling, check_below_ceiling};
 use super::{HiLoConfig, Recovery};
 use crate::counter::open::{Creation, find};
 use crate::counter::recovery::{self, HighWater};
-use crate::counter::{Counter, Snapshot};
+use crate::counter::{Counter, CountingRecord, Reservation, Snapshot};
 use crate::model::time_bounds::ceiling;
 use crate::model::{Definition, Formula, Kind};
-use crate::refill::{Block, Fetched, Identity, Supply};
+use crate::refill::{Block, Identity};
 use crate::retry::{ROUNDS, contended, retry};
 use crate::{Error, ErrorKind, Result};
 
@@ -52,7 +52,7 @@ impl HiLoRecord {
         };
         let mut snapshot = find(&counter, creation, blueprint).await?;
         let recreate = config.base.create_if_missing;
-        let supply = Self {
+        let record = Self {
             counter,
             wanted: config.wanted,
             paced: formula_of(&snapshot)?.paced,
@@ -61,23 +61,23 @@ impl HiLoRecord {
             high_water: HighWater::default(),
             floor: AtomicI64::new(0),
         };
-        if supply.formula(&snapshot)?.paced && config.wanted.recovery == Recovery::Auto {
+        if record.formula(&snapshot)?.paced && config.wanted.recovery == Recovery::Auto {
             tracing::info!(
-                counter = supply.counter.name(),
+                counter = record.counter.name(),
                 "IDs are large because this counter is paced by the store's clock, which lets it \
                  recover alone if the store loses data. For IDs from 1, create it with \
                  Recovery::Manual, or on a store with durability=trusted"
             );
         }
         if !snapshot.is_settled() {
-            snapshot = retry(supply.counter.timeout(), || supply.load()).await?;
+            snapshot = retry(record.counter.timeout(), || record.load()).await?;
         }
-        let stored = supply.formula(&snapshot)?;
+        let stored = record.formula(&snapshot)?;
         config.warn_if_start_is_ignored(&stored, snapshot.mark);
         if guarded {
             config.warn_if_not_recreated_alike(&stored);
         }
-        Ok((supply, snapshot))
+        Ok((record, snapshot))
     }
 
     pub fn formula(&self, snapshot: &Snapshot) -> Result<Formula> {
@@ -122,7 +122,7 @@ impl HiLoRecord {
     }
 }
 
-impl Supply for HiLoRecord {
+impl CountingRecord for HiLoRecord {
     type Scale = Identity;
 
     fn counter(&self) -> &Counter {
@@ -138,11 +138,11 @@ impl Supply for HiLoRecord {
         snapshot: &Snapshot,
         least: u64,
         most: u64,
-    ) -> Result<Option<Fetched<Self>>> {
+    ) -> Result<Option<Reservation<Self::Scale>>> {
         let formula = self.formula(snapshot)?;
         let room = formula.room(snapshot.mark);
-        if room.left < least {
-            return Err(room.exhausted(least, "move to a new counter with a higher max"));
+        if room.left < least.max(1) {
+            return Err(room.exhausted(least, "raise its max with `idctl alter NAME --max N`"));
         }
         let mut limit = formula.hi_of(formula.max);
         if formula.paced {
@@ -157,9 +157,10 @@ impl Supply for HiLoRecord {
             return Ok(None);
         };
         // The limit came from our estimate of the store's time, which can run ahead of it.
-        let usable = match formula.paced {
-            true => grant.to.min(formula.hi_within(ceiling(grant.seen.time_us))),
-            false => grant.to,
+        let usable = if formula.paced {
+            grant.to.min(formula.hi_within(ceiling(grant.seen.time_us)))
+        } else {
+            grant.to
         };
         let block = Block {
             from: formula.bounded_end_of(grant.from),
@@ -167,15 +168,19 @@ impl Supply for HiLoRecord {
             scale: Identity,
         };
         let found_id = formula.end_of(grant.found);
-        let sound = self
-            .high_water
-            .accept_ids(&before, snapshot.revision, found_id, block.to);
+        // Before the first grant, an empty block ends just below the start, and so above the mark.
+        let last_id = block.to.min(formula.end_of(usable));
+        let sound = (self.high_water).accept_ids(&before, snapshot.revision, found_id, last_id);
         let enough = usable >= grant.from.saturating_add_unsigned(least);
-        Ok((sound && enough).then(|| Fetched {
+        Ok((sound && enough).then(|| Reservation {
             block,
             mark: grant.to,
             room: formula.room(grant.to),
         }))
+    }
+
+    fn ends_at(&self, snapshot: &Snapshot, block: &Block<Identity>) -> bool {
+        formula_of(snapshot).is_ok_and(|formula| formula.bounded_end_of(snapshot.mark) == block.to)
     }
 
     fn cause_of_delay(&self) -> Option<Error> {

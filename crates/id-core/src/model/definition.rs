@@ -69,9 +69,11 @@ impl Kind {
     /// The error for finding this kind where another was wanted.
     pub fn is_not(&self, wanted: &str) -> Error {
         let found = self.name();
-        let message =
-            format!("it is a {found}, not a {wanted}; open it as one, or pick another name");
-        Error::new(ErrorKind::Mismatch, message)
+        Error::new(
+            ErrorKind::Mismatch,
+            format!("it is a {found}, not a {wanted}"),
+        )
+        .with_remedy("open it as one, or pick another name")
     }
 }
 

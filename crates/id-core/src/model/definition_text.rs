@@ -74,10 +74,10 @@ impl Definition {
                 return Err(Error::new(
                     ErrorKind::NewerFormat,
                     format!(
-                        "its definition has format {newer}, and this program knows only \
-                         {FORMAT}; upgrade the program"
+                        "its definition has format {newer}, and this program knows only {FORMAT}"
                     ),
-                ));
+                )
+                .with_remedy("upgrade the program"));
             }
         }
         let definition = Self {
@@ -160,11 +160,6 @@ impl Fields {
 }
 
 pub(crate) fn damaged(why: impl Display) -> Error {
-    Error::new(
-        ErrorKind::Corrupt,
-        format!(
-            "its record is damaged ({why}); repair it, or drop the counter and create it again \
-             past every ID it gave out"
-        ),
-    )
+    Error::new(ErrorKind::Corrupt, format!("its record is damaged ({why})"))
+        .with_remedy("repair it, or drop the counter and create it again past every ID it gave out")
 }

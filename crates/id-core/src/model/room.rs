@@ -15,12 +15,13 @@ impl Room {
     }
 
     pub fn exhausted(self, wanted: u64, remedy: &str) -> Error {
-        let message = match self.left {
-            0 => format!("it has no values left to reserve; {remedy}"),
-            left => format!(
-                "it has {left} values left to reserve, and {wanted} are needed; ask for fewer"
-            ),
-        };
-        Error::new(ErrorKind::Exhausted, message)
+        let error = |problem: String| Error::new(ErrorKind::Exhausted, problem);
+        match self.left {
+            0 => error("it has no values left to reserve".into()).with_remedy(remedy),
+            left => error(format!(
+                "it has {left} values left to reserve, and {wanted} are needed"
+            ))
+            .with_remedy("ask for fewer"),
+        }
     }
 }

@@ -188,9 +188,8 @@ impl Series {
         let before_lap = position - self.shape.count(lap_begin, here.value);
         let past = (before_lap + self.shape.count(lap_begin, value)).max(0);
         i64::try_from(past).map_err(|_| {
-            Error::invalid(format!(
-                "{value} is more than 2^63 values away; restart the sequence there instead"
-            ))
+            Error::invalid(format!("{value} is more than 2^63 values away"))
+                .with_remedy("restart the sequence there instead")
         })
     }
 }

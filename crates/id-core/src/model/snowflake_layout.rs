@@ -259,14 +259,15 @@ impl Layout {
     pub(crate) fn checked_tick_at(&self, unix_us: i64) -> Result<i64> {
         match self.tick_at(unix_us) {
             ..0 => Err(Error::invalid(format!(
-                "the epoch of the layout {self} is still {:?} in the future at that time; check \
-                 the layout and the clock",
+                "the epoch of the layout {self} is still {:?} in the future at that time",
                 duration(self.epoch_us - unix_us)
-            ))),
+            ))
+            .with_remedy("check the layout and the clock")),
             tick if tick >= self.ticks() => Err(Error::new(
                 ErrorKind::Exhausted,
-                format!("the layout {self} has run out of ticks; move to one with a later epoch"),
-            )),
+                format!("the layout {self} has run out of ticks"),
+            )
+            .with_remedy("move to one with a later epoch")),
             tick => Ok(tick),
         }
     }

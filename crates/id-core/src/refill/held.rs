@@ -49,6 +49,7 @@ impl<S: Scale> Block<S> {
 
     /// The first value. The block must not be empty.
     pub fn first(&self) -> i64 {
+        debug_assert!(self.from < self.to);
         self.scale.run(self.from + 1).first
     }
 }
@@ -57,7 +58,12 @@ impl<S: Scale> Block<S> {
 #[derive(Debug)]
 pub(crate) struct HeldBlocks<S> {
     blocks: VecDeque<Block<S>>,
+    /// The open window's tickets. What is drawn with them stays in `blocks` until it is closed.
     offered: Option<TicketRange>,
+    /// The sum of the blocks' lengths. There can be thousands of blocks.
+    total: u64,
+    /// How many values were taken out of `blocks` for callers.
+    issued: u64,
 }
 
 impl<S: Scale> HeldBlocks<S> {
@@ -65,22 +71,26 @@ impl<S: Scale> HeldBlocks<S> {
         Self {
             blocks: VecDeque::new(),
             offered: None,
+            total: 0,
+            issued: 0,
         }
     }
 
-    pub fn held(&self, window: &Window) -> u64 {
-        let total = self.blocks.iter().map(Block::len);
-        let drawn = self
-            .offered
-            .as_ref()
-            .map_or(0, |offered| window.drawn(offered));
-        total.fold(0, u64::saturating_add) - drawn
+    /// How many values are held.
+    pub fn count(&self, window: &Window) -> u64 {
+        self.total - self.drawn_from(window)
     }
 
-    /// How much a range could take from what is held, if the next block adjoins it.
-    pub fn tail(&self, window: &Window) -> u64 {
-        let last = self.blocks.back().map_or(0, Block::len);
-        last.min(self.held(window))
+    /// How many values were handed out.
+    pub fn issued(&self, window: &Window) -> u64 {
+        self.issued.wrapping_add(self.drawn_from(window))
+    }
+
+    /// Takes back the count for blocks that were taken, but reached no caller.
+    pub fn count_as_gap(&mut self, blocks: &[Block<S>]) {
+        self.issued = self
+            .issued
+            .wrapping_sub(blocks.iter().map(Block::len).sum());
     }
 
     /// What is left of the first block.
@@ -89,9 +99,17 @@ impl<S: Scale> HeldBlocks<S> {
         self.blocks.front().copied()
     }
 
+    /// What is left of the last block.
+    pub fn last(&self, window: &Window) -> Option<Block<S>> {
+        let last = self.blocks.back()?;
+        last.above(last.to.saturating_sub_unsigned(self.count(window)))
+    }
+
     pub fn push(&mut self, block: Block<S>) {
+        self.total += block.len();
         match self.blocks.back_mut() {
             Some(last) if last.to == block.from && last.scale == block.scale => last.to = block.to,
+            _ if block.len() == 0 => {}
             _ => self.blocks.push_back(block),
         }
     }
@@ -99,22 +117,37 @@ impl<S: Scale> HeldBlocks<S> {
     /// Takes `least` to `most` consecutive positions, where `0 < least <= most`. Blocks too small
     /// for that are skipped only if a later one serves, so that values never go down.
     pub fn take(&mut self, window: &Window, least: u64, most: u64) -> Option<Block<S>> {
+        debug_assert!(0 < least && least <= most);
         self.close_window(window);
         let skipped = self.blocks.iter().position(|block| block.len() >= least)?;
-        self.blocks.drain(..skipped);
+        self.total -= self.blocks.drain(..skipped).map(|it| it.len()).sum::<u64>();
         self.split_front(most)
     }
 
-    /// Takes one value, and lends what follows to the window: at most `offered(held)` values.
-    pub fn next(&mut self, window: &Window, offered: impl FnOnce(u64) -> u64) -> Option<i64> {
-        // Another caller may have switched while this one waited for the lock.
+    /// Takes `most` positions, or all that are held if that is fewer.
+    pub fn take_scattered(&mut self, window: &Window, mut most: u64) -> Vec<Block<S>> {
+        self.close_window(window);
+        let mut taken = Vec::new();
+        while most > 0
+            && let Some(block) = self.split_front(most)
+        {
+            most -= block.len();
+            taken.push(block);
+        }
+        taken
+    }
+
+    /// Takes one value, and offers what follows through the window. `window_len` says how many
+    /// values to offer at most, given how many are held.
+    pub fn next(&mut self, window: &Window, window_len: impl FnOnce(u64) -> u64) -> Option<i64> {
+        // Another caller may have opened a window while this one waited for the lock.
         if let Some(value) = window.draw::<true>() {
             return Some(value);
         }
         let value = self.take(window, 1, 1)?.first();
         if let Some(block) = self.blocks.front() {
             let run = block.scale.run(block.from + 1);
-            let most = offered(self.held(window)).min(MAX_WINDOW);
+            let most = window_len(self.total).min(MAX_WINDOW);
             let len = run.len.min(block.len()).min(most);
             self.offered = window.open(Run { len, ..run });
         }
@@ -129,6 +162,11 @@ impl<S: Scale> HeldBlocks<S> {
     ) {
         self.close_window(window);
         self.blocks = self.blocks.drain(..).filter_map(still_valid).collect();
+        self.total = self.blocks.iter().map(Block::len).sum();
+    }
+
+    fn drawn_from(&self, window: &Window) -> u64 {
+        self.offered.as_ref().map_or(0, |it| window.drawn(it))
     }
 
     fn close_window(&mut self, window: &Window) {
@@ -145,6 +183,8 @@ impl<S: Scale> HeldBlocks<S> {
         if front.len() == 0 {
             self.blocks.pop_front();
         }
+        self.total -= taken.len();
+        self.issued = self.issued.wrapping_add(taken.len());
         Some(taken)
     }
 }

@@ -10,9 +10,23 @@ const HORIZON_US: i64 = 2 * SECOND_US;
 const MAX_GROWTH: u64 = 4;
 
 /// How a [`HiLo`](crate::HiLo) refills. This is local tuning: processes may differ in it.
+///
+/// ```
+/// use id_core::{HiLo, HiLoConfig, MemoryStore, Refill};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> id_core::Result<()> {
+/// let refill = Refill::adaptive().at_least(10_000).at_most(50_000);
+/// let orders = HiLo::create(MemoryStore::new(), HiLoConfig::new("orders").refill(refill)).await?;
+/// assert!((10_000..=50_000).contains(&orders.stats().held));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Refill {
     fixed: Option<u64>,
+    at_least: u64,
+    at_most: Option<u64>,
 }
 
 impl Refill {
@@ -22,7 +36,7 @@ impl Refill {
     /// It holds at most 2<sup>25</sup> IDs or a thousandth of the counter's span, but always at
     /// least one hi value. What is held when a process ends becomes a gap.
     pub fn adaptive() -> Self {
-        Self { fixed: None }
+        Self::default()
     }
 
     /// Takes `hi_values` when the block is empty, and no sooner. It takes more only if the callers
@@ -32,65 +46,138 @@ impl Refill {
     pub fn fixed(hi_values: u64) -> Self {
         Self {
             fixed: Some(hi_values),
+            ..Self::default()
         }
+    }
+
+    /// Keeps `ids` in hand however quiet the handle is, to outlast an outage of the store. `open`
+    /// then makes the first reservation, and the default limit on what is held rises by `ids`.
+    ///
+    /// It is only for an adaptive refill.
+    #[must_use]
+    pub fn at_least(mut self, ids: u64) -> Self {
+        self.at_least = ids;
+        self
+    }
+
+    /// Never holds more than `ids`, which bounds the gap that a process leaves when it ends. A
+    /// single draw may still be larger.
+    ///
+    /// It is only for an adaptive refill.
+    #[must_use]
+    pub fn at_most(mut self, ids: u64) -> Self {
+        self.at_most = Some(ids);
+        self
     }
 
     pub(crate) fn check(self) -> Result<()> {
-        match self.fixed {
-            Some(0) => Err(Error::invalid("a fixed refill must be at least 1")),
-            _ => Ok(()),
-        }
+        let problem = match (self.fixed, self.at_least, self.at_most) {
+            (Some(0), ..) => "a fixed refill must be at least 1".into(),
+            (Some(_), 1.., _) | (Some(_), _, Some(_)) => {
+                "at_least and at_most are only for an adaptive refill".into()
+            }
+            (None, _, Some(0)) => "at_most must be at least 1".into(),
+            (None, least, Some(most)) if least > most => {
+                format!("at_least {least} is above at_most {most}")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(problem))
     }
 
     /// For a counter of `span` values that is reserved `unit` values at a time.
-    pub(crate) fn sizing(self, unit: u64, span: u64) -> Sizing {
-        match self.fixed {
-            Some(count) => Sizing::Fixed(count.saturating_mul(unit)),
-            None => {
-                let cap = (span / 1000).min(MAX_HELD).max(unit);
-                Sizing::Adaptive(Adaptive {
-                    unit,
-                    cap,
-                    block: FIRST_BLOCK.clamp(unit, cap),
-                    last: None,
-                })
-            }
+    pub(crate) fn sizing(self, unit: u64, span: u64) -> Result<Sizing> {
+        if let Some(count) = self.fixed {
+            return Ok(Sizing::Fixed(count.saturating_mul(unit)));
         }
+        let at_most = self.at_most.unwrap_or(u64::MAX);
+        if at_most < unit {
+            return Err(Error::invalid(format!(
+                "at_most {at_most} is below {unit}, the fewest IDs that this counter can reserve"
+            )));
+        }
+        let default_cap = (span / 1000).min(MAX_HELD).max(unit);
+        let cap = default_cap.saturating_add(self.at_least).min(at_most);
+        let largest_block = (cap - self.at_least).max(unit);
+        Ok(Sizing::Adaptive(Adaptive {
+            unit,
+            at_least: self.at_least,
+            cap,
+            largest_block,
+            block: FIRST_BLOCK.clamp(unit, largest_block),
+            last: None,
+        }))
     }
 }
 
 /// All sizes count values, not hi values.
 #[derive(Debug)]
 pub(crate) enum Sizing {
+    /// A fixed refill.
     Fixed(u64),
+    /// A sequence's cache.
+    Cache(u64),
     Adaptive(Adaptive),
 }
 
 #[derive(Debug)]
 pub(crate) struct Adaptive {
     unit: u64,
+    at_least: u64,
+    /// The most that may be held.
     cap: u64,
+    largest_block: u64,
+    /// How many values are expected to be drawn within the horizon.
     block: u64,
-    /// When the last block arrived, and how many values were held with it.
-    last: Option<(i64, u64)>,
+    last: Option<LastRefill>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct LastRefill {
+    at_us: i64,
+    /// How many values were held with it.
+    held: u64,
 }
 
 impl Sizing {
     /// Prefetch once this many values, or fewer, are held.
     pub fn low_water(&self) -> Option<u64> {
         match self {
-            Self::Fixed(_) => None,
-            Self::Adaptive(it) => Some((it.block / 2).min(it.cap - it.unit)),
+            Self::Fixed(_) | Self::Cache(_) => None,
+            Self::Adaptive(it) => Some(
+                it.at_least
+                    .saturating_add(it.block / 2)
+                    .min(it.cap - it.unit),
+            ),
         }
     }
 
-    /// How many values to ask for, when callers wait for `needed` and `held` are in hand.
-    pub fn order(&self, needed: u64, held: u64, now_us: i64) -> u64 {
+    pub fn at_least(&self) -> u64 {
         match self {
-            Self::Fixed(block) => needed.max(*block),
+            Self::Fixed(_) | Self::Cache(_) => 0,
+            Self::Adaptive(it) => it.at_least,
+        }
+    }
+
+    /// False if values are to be in order across processes. Each is then reserved for a caller who
+    /// is already waiting.
+    pub fn may_hold_values(&self) -> bool {
+        !matches!(self, Self::Fixed(1) | Self::Cache(1))
+    }
+
+    /// Whether `ready` reserves a block. If not, it only asks whether one could be reserved.
+    pub fn fills_to_get_ready(&self) -> bool {
+        self.may_hold_values() && !matches!(self, Self::Fixed(_))
+    }
+
+    /// How many values to ask for, when callers wait for `needed` and `held` are in hand.
+    pub fn wanted(&self, needed: u64, held: u64, now_us: i64) -> u64 {
+        match self {
+            Self::Fixed(block) | Self::Cache(block) => needed.max(*block),
             Self::Adaptive(it) => {
-                let spare = it.next_block(held, now_us).min(it.cap.saturating_sub(held));
-                let wanted = needed.saturating_add(spare);
+                let missing = it.at_least.saturating_sub(held);
+                let spare = it.next_block(held, now_us).saturating_add(missing);
+                let wanted = needed.saturating_add(spare.min(it.cap.saturating_sub(held)));
                 (wanted - wanted % it.unit).max(needed).max(1)
             }
         }
@@ -100,21 +187,24 @@ impl Sizing {
     pub fn refilled(&mut self, granted: u64, held: u64, ordered_us: i64) {
         if let Self::Adaptive(it) = self {
             it.block = it.next_block(held, ordered_us);
-            it.last = Some((ordered_us, held.saturating_add(granted)));
+            it.last = Some(LastRefill {
+                at_us: ordered_us,
+                held: held.saturating_add(granted),
+            });
         }
     }
 }
 
 impl Adaptive {
     fn next_block(&self, held: u64, now_us: i64) -> u64 {
-        let Some((then_us, held_then)) = self.last else {
+        let Some(last) = self.last else {
             return self.block;
         };
-        let drawn = u128::from(held_then.saturating_sub(held));
-        let lasting = drawn * HORIZON_US as u128 / (now_us - then_us).max(1) as u128;
+        let drawn = u128::from(last.held.saturating_sub(held));
+        let lasting = drawn * HORIZON_US as u128 / (now_us - last.at_us).max(1) as u128;
         let (low, high) = (self.block / 2, self.block.saturating_mul(MAX_GROWTH));
         let block = lasting.clamp(low.into(), high.into()) as u64;
-        block.max(FIRST_BLOCK).clamp(self.unit, self.cap)
+        block.max(FIRST_BLOCK).clamp(self.unit, self.largest_block)
     }
 }
 
@@ -127,7 +217,7 @@ mod tests {
         let refill = |_| {
             *now_us += every_us;
             let held = sizing.low_water().unwrap();
-            let order = sizing.order(0, held, *now_us);
+            let order = sizing.wanted(0, held, *now_us);
             assert!(held + order <= cap, "{held} + {order} is above {cap}");
             sizing.refilled(order, held, *now_us);
             order
@@ -137,7 +227,7 @@ mod tests {
 
     #[test]
     fn adaptive_grows_to_its_cap_and_shrinks_back() {
-        let (mut sizing, mut now_us) = (Refill::adaptive().sizing(1, u64::MAX), 0);
+        let (mut sizing, mut now_us) = (Refill::adaptive().sizing(1, u64::MAX).unwrap(), 0);
         let busy = orders(&mut sizing, &mut now_us, 1000, MAX_HELD);
         assert_eq!((busy[0], busy[1], busy[39]), (32, 128, MAX_HELD / 2));
         let idle = orders(&mut sizing, &mut now_us, 60 * SECOND_US, MAX_HELD);
@@ -152,7 +242,12 @@ mod tests {
             (100, 50_000, 100),
             (1, 5, 1),
         ] {
-            let sizes = orders(&mut Refill::adaptive().sizing(unit, span), &mut 0, 1, cap);
+            let sizes = orders(
+                &mut Refill::adaptive().sizing(unit, span).unwrap(),
+                &mut 0,
+                1,
+                cap,
+            );
             assert!(sizes.iter().all(|size| size % unit == 0), "{sizes:?}");
         }
     }

@@ -1,72 +1,58 @@
-//! The task that asks the store. It lives only while a caller waits or a prefetch is due.
+//! The task that asks the source. It lives only while a caller waits or a prefetch is due.
 
 use std::sync::{Arc, MutexGuard};
 
-use tokio::task::AbortHandle;
+use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout};
+use tracing::Instrument;
 
-use super::{Engine, Fetched, State, Supply, cancel_refill};
+use super::state::{Need, State, cancel_refill};
+use super::{Block, BlockSource, Delivery, Demand, Engine};
 use crate::clock::SECOND_US;
-use crate::counter::Snapshot;
 use crate::lock::lock;
-use crate::retry::{Backoff, ROUNDS, contended, runtime};
-use crate::store::Revision;
-use crate::{Error, ErrorKind, Result};
+use crate::retry::Backoff;
+use crate::supervisor::TaskId;
+use crate::{Error, ErrorKind};
 
-/// How long prefetch rests after it failed for good. Callers with nothing to draw still ask.
+/// How long prefetch rests after a permanent error. Callers with nothing to draw still ask.
 const PREFETCH_REST_US: i64 = SECOND_US;
 
-pub(super) struct RunningTask {
-    id: u64,
-    task: Option<AbortHandle>,
-}
-
-impl RunningTask {
-    pub fn abort(self) {
-        if let Some(task) = self.task {
-            task.abort();
-        }
-    }
-}
-
-/// One reservation to make.
-struct Order {
-    needed: u64,
-    most: u64,
-    /// How much of `needed` what is held covers, if the record is still as `last_grant` left it.
-    tail: u64,
-    last_grant: Option<(Revision, i64)>,
-    /// The first `batch` of the `queued` waiters are those it is sized for.
-    batch: usize,
-    queued: usize,
+/// One reservation to make, and what was known when it was planned.
+struct Plan<T> {
+    demand: Demand<T>,
+    /// It is sized for the first `served_waiters` of the `queued_waiters`.
+    served_waiters: usize,
+    queued_waiters: usize,
     held: u64,
     at_us: i64,
 }
 
-impl<S: Supply> Engine<S> {
-    pub(super) fn launch(self: &Arc<Self>, mut state: MutexGuard<'_, State<S::Scale>>) {
-        let Ok(runtime) = runtime() else { return };
-        state.progress += 1;
-        let id = state.progress;
-        state.refill = Some(RunningTask { id, task: None });
+impl<S: BlockSource> Engine<S> {
+    /// Starts the refill task, unless it is running or there is no runtime.
+    pub(super) fn start_refill(
+        self: &Arc<Self>,
+        mut state: MutexGuard<'_, State<S::Scale>>,
+        runtime: Option<Handle>,
+    ) {
+        let Some(runtime) = runtime.filter(|_| !state.supervisor.is_running()) else {
+            return;
+        };
+        let id = state.supervisor.begin();
+        state.runtime = Some(runtime.clone());
         // Unlocked, because a runtime that is shutting down drops the task inside `spawn`.
         drop(state);
         let engine = Arc::clone(self);
-        let task = runtime
-            .spawn(RefillTask { engine, id }.run())
-            .abort_handle();
-        if let Some(refill) = lock(&self.state).refill.as_mut().filter(|it| it.id == id) {
-            refill.task = Some(task);
-        }
+        let task = runtime.spawn(RefillTask { engine, id }.run());
+        lock(&self.state).supervisor.attach(id, task.abort_handle());
     }
 }
 
-struct RefillTask<S: Supply> {
+struct RefillTask<S: BlockSource> {
     engine: Arc<Engine<S>>,
-    id: u64,
+    id: TaskId,
 }
 
-impl<S: Supply> Drop for RefillTask<S> {
+impl<S: BlockSource> Drop for RefillTask<S> {
     fn drop(&mut self) {
         if let Some(state) = self.state() {
             cancel_refill(state);
@@ -74,127 +60,113 @@ impl<S: Supply> Drop for RefillTask<S> {
     }
 }
 
-impl<S: Supply> RefillTask<S> {
-    /// The engine's state, unless this refill has ended or been replaced.
+impl<S: BlockSource> RefillTask<S> {
+    /// The engine's state, unless this task has ended or been replaced.
     fn state(&self) -> Option<MutexGuard<'_, State<S::Scale>>> {
         let state = lock(&self.engine.state);
-        (state.refill.as_ref()?.id == self.id).then_some(state)
+        state.supervisor.is_current(self.id).then_some(state)
     }
 
     async fn run(self) {
-        let patience = self.engine.timeout();
-        let (mut began, mut backoff) = (Instant::now(), Backoff::new(patience));
-        let mut batch = usize::MAX;
-        while let Some(order) = self.plan(batch, began.elapsed() < patience) {
-            batch = usize::MAX;
-            match timeout(patience, self.fetch(&order)).await {
-                Ok(Ok((snapshot, fetched))) => {
-                    self.deliver(&order, snapshot, fetched);
-                    (began, backoff) = (Instant::now(), Backoff::new(patience));
+        let (counter, limit) = (self.engine.name(), self.engine.base.timeout);
+        let (mut last_success, mut backoff) = (Instant::now(), Backoff::new(limit));
+        let mut max_waiters = usize::MAX;
+        while let Some(plan) = self.plan(max_waiters, last_success.elapsed() < limit) {
+            max_waiters = usize::MAX;
+            let span = tracing::debug_span!("refill", counter, wanted = plan.demand.wanted);
+            let reserve = self.engine.source.reserve(plan.demand).instrument(span);
+            match timeout(limit, reserve).await {
+                Ok(Ok(delivery)) => {
+                    self.deliver(&plan, delivery);
+                    (last_success, backoff) = (Instant::now(), Backoff::new(limit));
                 }
                 Ok(Err(error)) if error.is_retryable() => {
                     self.note_failure(Some(error));
                     backoff.pause().await;
                 }
-                // Some of the waiters may still fit.
-                Ok(Err(error)) if is_about_size(&error) && order.batch > 1 => {
-                    batch = order.batch / 2;
+                // There may still be enough for some of the waiters.
+                Ok(Err(error)) if is_about_size(&error) && plan.served_waiters > 1 => {
+                    max_waiters = plan.served_waiters / 2;
                 }
-                Ok(Err(error)) => self.refuse(&order, &error),
+                Ok(Err(error)) => self.fail_waiters(&plan, &error),
                 Err(_elapsed) => self.note_failure(None),
             }
         }
     }
 
-    /// Sizes the next reservation, or ends the refill if none is needed.
-    fn plan(&self, batch: usize, may_prefetch: bool) -> Option<Order> {
+    /// Sizes the next reservation, or ends the task if none is needed.
+    ///
+    /// A prefetch is given up once it has failed for a whole timeout, unless a handle that still
+    /// exists is to keep more in hand than it has.
+    fn plan(&self, max_waiters: usize, is_in_time: bool) -> Option<Plan<S::Scale>> {
         let engine = &self.engine;
         let mut state = self.state()?;
         state.waiters.retain(|waiter| !waiter.reply.is_closed());
-        let queued = state.waiters.len();
-        if queued == 0 && !(may_prefetch && state.prefetch_due) {
-            state.refill = None;
+        let queued_waiters = state.waiters.len();
+        let must_go_on =
+            || state.is_below_at_least(&engine.window) && Arc::strong_count(engine) > 1;
+        if queued_waiters == 0 && !(state.prefetch_due && (is_in_time || must_go_on())) {
+            state.supervisor.end();
             return None;
         }
-        let counts = state.waiters.iter().take(batch).map(|waiter| waiter.count);
-        let needed = counts.fold(0, u64::saturating_add);
-        let (held, at_us) = (state.held_blocks.held(&engine.window), engine.now_us());
-        Some(Order {
-            needed,
-            most: state.sizing.order(needed, held, at_us),
-            tail: state.held_blocks.tail(&engine.window),
-            last_grant: state.last_grant,
-            batch: batch.min(queued),
-            queued,
+        let held = state.held.count(&engine.window);
+        let (mut needed, mut unclaimed) = (0_u64, held);
+        for waiter in state.waiters.iter().take(max_waiters) {
+            let covered = match waiter.need {
+                Need::Scattered(count) => count.min(unclaimed),
+                Need::Consecutive(_) | Need::Readiness => 0,
+            };
+            unclaimed -= covered;
+            needed = needed.saturating_add(waiter.need.count() - covered);
+        }
+        let at_us = engine.base.time.monotonic_us();
+        Some(Plan {
+            demand: Demand {
+                needed,
+                wanted: state.sizing.wanted(needed, unclaimed, at_us),
+                last_held: state.held.last(&engine.window),
+            },
+            served_waiters: max_waiters.min(queued_waiters),
+            queued_waiters,
             held,
             at_us,
         })
     }
 
-    async fn fetch(&self, order: &Order) -> Result<(Snapshot, Fetched<S>)> {
-        let supply = &self.engine.supply;
-        let mut cached = self.state().and_then(|mut state| state.snapshot.take());
-        for _ in 0..ROUNDS {
-            let was_cached = cached.is_some();
-            let snapshot = match cached.take() {
-                Some(snapshot) => snapshot,
-                None => supply.load().await?,
-            };
-            // Only a fresh read shows that the new block will adjoin what is held.
-            let adjoins =
-                !was_cached && order.last_grant == Some((snapshot.revision, snapshot.mark));
-            let least = order
-                .needed
-                .saturating_sub(if adjoins { order.tail } else { 0 });
-            match supply.reserve(&snapshot, least.max(1), order.most).await {
-                Ok(Some(fetched)) => return Ok((snapshot, fetched)),
-                Ok(None) => {}
-                // Someone may have restarted or altered the counter since.
-                Err(error) if was_cached && is_about_size(&error) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Err(contended())
-    }
-
-    fn deliver(&self, order: &Order, snapshot: Snapshot, fetched: Fetched<S>) {
-        let Fetched { block, mark, room } = fetched;
+    fn deliver(&self, plan: &Plan<S::Scale>, delivery: Delivery<S::Scale>) {
+        let Delivery { blocks, room } = delivery;
         let (engine, counter) = (&self.engine, self.engine.name());
-        tracing::debug!(counter, reserved = block.len(), "refilled");
-        let Some(mut guard) = self.state() else {
+        let reserved: u64 = blocks.iter().map(Block::len).sum();
+        tracing::debug!(counter, reserved, "refilled");
+        let Some(mut state) = self.state() else {
             return;
         };
-        let state = &mut *guard;
-        state.progress += 1;
-        state.last_error = None;
-        state.prefetch_due = false;
-        state.last_grant = Some((snapshot.revision, mark));
-        state.snapshot = Some(Snapshot { mark, ..snapshot });
+        state.supervisor.attempt_ended();
         state.stats.refills += 1;
-        state.stats.headroom = room.left;
-        state.sizing.refilled(block.len(), order.held, order.at_us);
-        if let Some(block) = engine.supply.still_valid(block) {
-            state.held_blocks.push(block);
-        }
+        (state.stats.headroom, state.stats.span) = (room.left, room.span);
+        state.sizing.refilled(reserved, plan.held, plan.at_us);
+        let valid = blocks
+            .into_iter()
+            .filter_map(|it| engine.source.still_valid(it));
+        valid.for_each(|block| state.held.push(block));
         // A waiter that has gone still takes its share. Passing it to a later caller would break
         // the order between processes that a refill of one promises.
         let mut served = Vec::new();
         for waiter in std::mem::take(&mut state.waiters) {
-            match state
-                .held_blocks
-                .take(&engine.window, waiter.count, waiter.count)
-            {
-                Some(block) => served.push((waiter.reply, block)),
+            match state.serve(&engine.window, waiter.need) {
+                Some(blocks) if waiter.reply.is_closed() => state.held.count_as_gap(&blocks),
+                Some(blocks) => served.push((waiter.reply, blocks)),
                 None => state.waiters.push_back(waiter),
             }
         }
+        state.prefetch_due = room.left > 0 && state.is_below_at_least(&engine.window);
         let warned = std::mem::replace(&mut state.warned_of_end, room.is_low());
-        drop(guard);
+        drop(state);
         if room.is_low() && !warned {
             tracing::warn!(counter, left = room.left, "the counter is nearing its end");
         }
-        for (reply, block) in served {
-            let _ = reply.send(Ok(block));
+        for (reply, blocks) in served {
+            let _ = reply.send(Ok(blocks));
         }
     }
 
@@ -203,35 +175,31 @@ impl<S: Supply> RefillTask<S> {
         let Some(mut state) = self.state() else {
             return;
         };
-        state.progress += 1;
         state.stats.failures += 1;
-        let first = state.last_error.is_none();
-        state.last_error = error.clone().or(state.last_error.take());
+        let failure = state.supervisor.attempt_failed(error);
         drop(state);
-        let (counter, error) = (self.engine.name(), error.map(tracing::field::display));
-        if first {
-            tracing::warn!(counter, error, "a refill failed or timed out; retrying");
-        } else {
-            tracing::debug!(counter, error, "a refill failed again");
-        }
+        failure.log(self.engine.name(), "a refill failed or timed out");
     }
 
-    /// Gives a permanent error to the waiters it is true of. Later ones get an attempt of their own.
-    fn refuse(&self, order: &Order, error: &Error) {
+    /// Passes a permanent error to the waiters that the failed attempt was made for. Waiters that
+    /// came later get an attempt of their own, and so do those that want fewer values than the
+    /// first, if the error is that it wanted too many.
+    fn fail_waiters(&self, plan: &Plan<S::Scale>, error: &Error) {
         let (engine, counter) = (&self.engine, self.engine.name());
         tracing::debug!(counter, %error, "a refill was refused");
+        // The source may have learned that what is held is no longer safe.
+        engine.discard_stale();
         let Some(mut state) = self.state() else {
             return;
         };
-        state.progress += 1;
+        state.supervisor.attempt_ended();
         state.stats.failures += 1;
-        state.last_error = None;
         state.prefetch_due = false;
-        state.prefetch_after_us = engine.now_us() + PREFETCH_REST_US;
-        let too_many = state.waiters.front().filter(|_| is_about_size(error));
-        let too_many = too_many.map_or(0, |waiter| waiter.count);
+        state.prefetch_after_us = engine.base.time.monotonic_us() + PREFETCH_REST_US;
+        let first = state.waiters.front().filter(|_| is_about_size(error));
+        let too_many = first.map_or(0, |waiter| waiter.need.count());
         for (place, waiter) in std::mem::take(&mut state.waiters).into_iter().enumerate() {
-            if place < order.queued && waiter.count >= too_many {
+            if place < plan.queued_waiters && waiter.need.count() >= too_many {
                 let _ = waiter.reply.send(Err(error.clone()));
             } else {
                 state.waiters.push_back(waiter);

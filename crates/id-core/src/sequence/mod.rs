@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 pub use self::config::{Alteration, SequenceConfig};
 use self::record::{SequenceRecord, spec};
-use crate::counter::Counter;
-use crate::counter::open::{Creation, find};
+use crate::counter::open::{self, Creation, Open, find};
+use crate::counter::{Counter, CountingRecord, RecordBlocks};
 use crate::draw::{SequenceRange, fast_or};
 use crate::model::{Definition, Kind};
-use crate::refill::{Engine, Sizing, Supply};
+use crate::refill::{Delivery, Engine, Sizing};
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};
 
@@ -35,7 +35,7 @@ use crate::{HiSource, Result, Stats};
 /// ```
 #[derive(Clone)]
 pub struct Sequence {
-    engine: Arc<Engine<SequenceRecord>>,
+    engine: Arc<Engine<RecordBlocks<SequenceRecord>>>,
 }
 
 impl Sequence {
@@ -51,9 +51,7 @@ impl Sequence {
         store: impl HiSource + 'static,
         config: impl Into<SequenceConfig>,
     ) -> Result<Self> {
-        let config = config.into();
-        let creation = Creation::if_missing(config.base.create_if_missing);
-        Self::start(Counter::new(store, &config.base)?, config, creation).await
+        open::open(store, config.into()).await
     }
 
     /// Creates a sequence and opens it.
@@ -67,32 +65,7 @@ impl Sequence {
         store: impl HiSource + 'static,
         config: impl Into<SequenceConfig>,
     ) -> Result<Self> {
-        let config = config.into();
-        Self::start(Counter::new(store, &config.base)?, config, Creation::Always).await
-    }
-
-    async fn start(counter: Counter, config: SequenceConfig, creation: Creation) -> Result<Self> {
-        let start = async {
-            config.check_cache()?;
-            // Settings for opening alone may be partial, and invalid beside the defaults.
-            if creation != Creation::Never {
-                config.spec()?;
-            }
-            let guarded = counter.store_is_guarded();
-            let blueprint = || Ok((Definition::new(Kind::Sequence(config.spec()?), guarded), 0));
-            let mut snapshot = find(&counter, creation, blueprint).await?;
-            let stored = spec(&snapshot)?;
-            config.check_against(&stored)?;
-            let supply = SequenceRecord::new(counter, snapshot.revision);
-            if !snapshot.is_settled() || stored.pending.is_some() {
-                snapshot = retry(config.base.timeout, || supply.load()).await?;
-            }
-            config.warn_if_start_is_ignored(&spec(&snapshot)?, snapshot.mark);
-            let room = spec(&snapshot)?.series.room(snapshot.mark);
-            let engine = Engine::new(supply, snapshot, Sizing::Fixed(config.cache), room);
-            Ok::<_, crate::Error>(Self { engine })
-        };
-        start.await.map_err(|error| error.about(&config.base.name))
+        open::create(store, config.into()).await
     }
 
     /// Draws one value. Callers that wait at the same time share one reservation.
@@ -105,7 +78,17 @@ impl Sequence {
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
     pub fn next_value(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(self, Self::__draw, |it| it.engine.next())
+        fast_or(&self.engine, |it| it.window.draw::<true>(), Engine::next)
+    }
+
+    /// Draws one value if any is cached, and never waits. It needs no runtime.
+    ///
+    /// If none is cached, it has the cache filled in the background, so a later call can succeed.
+    /// At cache 1 it always gives `None`, since a value that waited would be out of order.
+    #[inline]
+    pub fn try_next_id(&self) -> Option<i64> {
+        let engine = &self.engine;
+        engine.window.draw::<true>().or_else(|| engine.try_next())
     }
 
     /// Draws `count` successive values, all or nothing, with one reservation at most.
@@ -127,12 +110,26 @@ impl Sequence {
         ))
     }
 
+    /// Resolves once a draw can be served, without using up a value. It is for a readiness check.
+    ///
+    /// If nothing is held, it reserves a block. At cache 1, it only asks
+    /// the store whether it could.
+    ///
+    /// # Errors
+    /// The error that a draw would get.
+    ///
+    /// # Cancel safety
+    /// Safe to drop and to repeat.
+    pub async fn ready(&self) -> Result<()> {
+        self.engine.ready().await
+    }
+
     /// Makes the start the next value. Otherwise as [`restart_with`](Self::restart_with).
     ///
     /// # Errors
     /// `InDoubt`, `NotFound`, or the store's error.
     pub async fn restart(&self) -> Result<()> {
-        self.changed(self.engine.supply.restart(None).await)
+        self.changed(self.engine.source.record.restart(None).await)
     }
 
     /// Makes `value` the next value, so **values can repeat**. The start stays as it is.
@@ -145,7 +142,7 @@ impl Sequence {
     /// # Cancel safety
     /// If it is dropped or fails with `Unavailable`, it may have taken effect in the store.
     pub async fn restart_with(&self, value: i64) -> Result<()> {
-        self.changed(self.engine.supply.restart(Some(value)).await)
+        self.changed(self.engine.source.record.restart(Some(value)).await)
     }
 
     /// Changes the increment, bounds or cycle, going on from the last value reserved. Turning the
@@ -160,8 +157,8 @@ impl Sequence {
     /// # Cancel safety
     /// If it is dropped or fails, or the process dies, it takes effect wholly or not at all.
     pub async fn alter(&self, alteration: Alteration) -> Result<()> {
-        let supply = &self.engine.supply;
-        self.changed(retry(supply.counter().timeout(), || supply.alter(alteration)).await)
+        let record = &self.engine.source.record;
+        self.changed(retry(record.counter().timeout(), || record.alter(alteration)).await)
     }
 
     /// Skips every value up to and including `value`, in the sequence's direction. A cycling
@@ -176,9 +173,9 @@ impl Sequence {
     /// # Cancel safety
     /// If it is dropped or fails, it may have taken effect in the store alone. Call it again.
     pub async fn advance_past(&self, value: i64) -> Result<()> {
-        let supply = &self.engine.supply;
-        let advance = || supply.advance_past(value, self.engine.first_held());
-        self.changed(retry(supply.counter().timeout(), advance).await)
+        let record = &self.engine.source.record;
+        let advance = || record.advance_past(value, self.engine.first_held());
+        self.changed(retry(record.counter().timeout(), advance).await)
     }
 
     fn changed(&self, result: Result<()>) -> Result<()> {
@@ -195,12 +192,34 @@ impl Sequence {
     pub fn stats(&self) -> Stats {
         self.engine.stats()
     }
+}
 
-    /// The fast path of `next_value`, for id-sync. Not part of the stable API.
-    #[doc(hidden)]
-    #[inline]
-    pub fn __draw(&self) -> Option<i64> {
-        self.engine.window.draw::<true>()
+impl Open for Sequence {
+    type Config = SequenceConfig;
+
+    async fn start(counter: Counter, config: SequenceConfig, creation: Creation) -> Result<Self> {
+        config.check_cache()?;
+        // Settings for opening alone may be partial, and invalid beside the defaults.
+        if creation != Creation::Never {
+            config.spec()?;
+        }
+        let guarded = counter.store_is_guarded();
+        let blueprint = || Ok((Definition::new(Kind::Sequence(config.spec()?), guarded), 0));
+        let mut snapshot = find(&counter, creation, blueprint).await?;
+        let stored = spec(&snapshot)?;
+        config.check_against(&stored)?;
+        let record = SequenceRecord::new(counter, snapshot.revision);
+        if !snapshot.is_settled() || stored.pending.is_some() {
+            snapshot = retry(config.base.timeout, || record.load()).await?;
+        }
+        config.warn_if_start_is_ignored(&spec(&snapshot)?, snapshot.mark);
+        let (blocks, room) = (Vec::new(), spec(&snapshot)?.series.room(snapshot.mark));
+        let (source, sizing) = (
+            RecordBlocks::new(record, snapshot),
+            Sizing::Cache(config.cache),
+        );
+        let engine = Engine::start(source, config.base, sizing, Delivery { blocks, room }).await?;
+        Ok(Self { engine })
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use super::Alteration;
 use crate::Result;
 use crate::counter::recovery::{self, HighWater};
-use crate::counter::{Counter, Grant, Mark, Snapshot};
+use crate::counter::{Counter, CountingRecord, Grant, Mark, Reservation, Snapshot};
 use crate::lock::lock;
 use crate::model::{Kind, Run, Series, Spec};
-use crate::refill::{Block, Fetched, Scale, Supply};
+use crate::refill::{Block, Scale};
 use crate::retry::{ROUNDS, contended, once, retry};
 use crate::store::{Reserve, Revision};
 
@@ -112,10 +112,8 @@ impl SequenceRecord {
             let snapshot = self.load().await?;
             let mut spec = spec(&snapshot)?;
             // Our own cache may reach into a lap that no caller has begun.
-            let is_latest = |it: &Block<Granted>| {
-                it.scale.revision == snapshot.revision && it.to == snapshot.mark
-            };
-            let drawn = cached.filter(is_latest).map_or(snapshot.mark, |it| it.from);
+            let latest = cached.filter(|block| self.ends_at(&snapshot, block));
+            let drawn = latest.map_or(snapshot.mark, |it| it.from);
             let floor = spec.series.mark_past(drawn, value)?;
             let request = self.counter.request(&snapshot, 0, 0).floor(floor);
             let Some(Grant { to: mark, .. }) = self.grant(&snapshot, request).await? else {
@@ -171,7 +169,7 @@ impl SequenceRecord {
     }
 }
 
-impl Supply for SequenceRecord {
+impl CountingRecord for SequenceRecord {
     type Scale = Granted;
 
     fn counter(&self) -> &Counter {
@@ -197,10 +195,10 @@ impl Supply for SequenceRecord {
         snapshot: &Snapshot,
         least: u64,
         most: u64,
-    ) -> Result<Option<Fetched<Self>>> {
+    ) -> Result<Option<Reservation<Self::Scale>>> {
         let series = spec(snapshot)?.series;
         let room = series.room(snapshot.mark);
-        if room.left < least {
+        if room.left < least.max(1) {
             return Err(room.exhausted(least, "restart it, or alter its bounds or cycle"));
         }
         let scale = Granted {
@@ -216,11 +214,15 @@ impl Supply for SequenceRecord {
             return Ok(None);
         };
         let (from, to) = (grant.from, grant.to);
-        Ok(Some(Fetched {
+        Ok(Some(Reservation {
             block: Block { from, to, scale },
             mark: to,
             room: series.room(to),
         }))
+    }
+
+    fn ends_at(&self, snapshot: &Snapshot, block: &Block<Granted>) -> bool {
+        block.scale.revision == snapshot.revision && block.to == snapshot.mark
     }
 
     fn still_valid(&self, mut block: Block<Granted>) -> Option<Block<Granted>> {

@@ -57,6 +57,13 @@ struct State {
     stats: Stats,
 }
 
+impl State {
+    fn count_issued(&mut self, ids: u64) {
+        self.cursor.used += ids;
+        self.stats.issued += ids;
+    }
+}
+
 /// Where a generator's "now" comes from.
 pub(super) enum TimeSource {
     /// This machine's clock, with nobody to ask about a leap.
@@ -109,7 +116,7 @@ impl Issuer {
         self.window.draw::<true>()
     }
 
-    /// Takes 1 to `most` IDs of one tick.
+    /// Takes up to `most` IDs of one tick, and at least one unless `most` is 0.
     pub fn take(&self, most: u64) -> Result<Draw> {
         let mut state = lock(&self.state);
         // Another caller may have opened a window while this one waited for the lock.
@@ -125,10 +132,8 @@ impl Issuer {
             return Ok(Draw::Ready { run, renewal_due });
         }
         if state.closed {
-            return Err(Error::new(
-                ErrorKind::Closed,
-                "it was closed; open it again",
-            ));
+            let error = Error::new(ErrorKind::Closed, "it was closed");
+            return Err(error.with_remedy("open it again"));
         }
         self.close_window(&mut state);
         let pulse = self.time.pulse();
@@ -146,7 +151,7 @@ impl Issuer {
             Step::LeaseOver => return Ok(Draw::NoLease),
         };
         let len = most.min(rest.len);
-        state.cursor.used += len;
+        state.count_issued(len);
         state.offered = self.window.open(Run {
             first: rest.first.wrapping_add(rest.step * len as i64),
             len: rest.len - len,
@@ -187,12 +192,20 @@ impl Issuer {
 
     fn close_window(&self, state: &mut State) {
         if let Some(offered) = state.offered.take() {
-            state.cursor.used += self.window.close(offered);
+            state.count_issued(self.window.close(offered));
         }
     }
 
     pub fn held_lease(&self) -> Option<HeldLease> {
         lock(&self.state).held_lease.clone()
+    }
+
+    /// The lease, unless it has run out or the generator is closed.
+    pub fn running_lease(&self) -> Option<LeasedTicks> {
+        let mut state = lock(&self.state);
+        let now = self.layout.tick_at(self.now(&mut state));
+        let lease = state.held_lease.as_ref()?.lease;
+        (!state.closed && now < lease.to).then_some(lease)
     }
 
     pub fn install(&self, held_lease: HeldLease) {
@@ -226,6 +239,9 @@ impl Issuer {
         Stats {
             held: held_lease.map_or(0, |it| self.layout.ids_between(now, it.lease.to)),
             headroom: self.layout.ids_between(now, i64::MAX),
+            span: self.layout.ids_between(0, i64::MAX),
+            issued: state.stats.issued
+                + state.offered.as_ref().map_or(0, |it| self.window.drawn(it)),
             ..state.stats
         }
     }

@@ -170,7 +170,7 @@ impl Leaser {
             let (lease_end, name) = (held.map(|lease| lease.to), || self.settle_name());
             let settled = recovery::settle_slot(&self.counter, &counter, layout, lease_end, name);
             let record = match settled.await? {
-                Slot::Ready(record) => record,
+                Slot::Ready(record) => *record,
                 Slot::Blocked(wait) => return Ok(Outcome::Blocked(wait)),
             };
             if let Some(granted) = self.granted_unanswered(&record) {
@@ -253,8 +253,8 @@ impl Leaser {
         let name = recovery::settle(&self.counter, recreate, &HighWater::default()).await?;
         same_setting("layout", Some(self.issuer.layout), layout_of(&name)?)?;
         if name.definition.guarded != self.definition.guarded {
-            let message = "it was created anew with another durability; open it again";
-            return Err(Error::new(ErrorKind::Mismatch, message));
+            let problem = "it was created anew with another durability";
+            return Err(Error::new(ErrorKind::Mismatch, problem).with_remedy("open it again"));
         }
         Ok(name)
     }

@@ -23,9 +23,11 @@ use self::lease::{Leaser, layout_of};
 use self::renewer::Renewer;
 pub use self::unchecked::UncheckedSnowflake;
 use crate::counter::Counter;
-use crate::counter::open::{Creation, find};
+use crate::counter::open::{self, Creation, Open, find};
+use crate::counter::recovery::{HighWater, settle};
 use crate::draw::fast_or;
-use crate::model::{Definition, Field, Kind, Layout};
+use crate::model::{Definition, Field, Kind, Layout, Lease};
+use crate::retry::retry;
 use crate::setting::same_setting;
 use crate::{HiSource, Result, Stats};
 
@@ -74,9 +76,7 @@ impl Snowflake {
         store: impl HiSource + 'static,
         config: impl Into<SnowflakeConfig>,
     ) -> Result<Self> {
-        let config = config.into();
-        let creation = Creation::if_missing(config.base.create_if_missing);
-        Self::start(Counter::new(store, &config.base)?, config, creation).await
+        open::open(store, config.into()).await
     }
 
     /// Creates a counter and opens it.
@@ -90,53 +90,7 @@ impl Snowflake {
         store: impl HiSource + 'static,
         config: impl Into<SnowflakeConfig>,
     ) -> Result<Self> {
-        let config = config.into();
-        Self::start(Counter::new(store, &config.base)?, config, Creation::Always).await
-    }
-
-    async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
-        let base = &config.base;
-        let blueprint = || {
-            let (layout, guarded) = (
-                config.layout.unwrap_or_default(),
-                counter.store_is_guarded(),
-            );
-            config.slots(&layout)?;
-            config.max_lease_us(&layout, guarded)?;
-            layout.checked_tick_at(match guarded {
-                true => counter.store_now_us(),
-                false => local_now_us(&base.time),
-            })?;
-            Ok((Definition::new(Kind::Snowflake(layout), guarded), 0))
-        };
-        let start = async {
-            let snapshot = find(&counter, creation, blueprint).await?;
-            let (layout, guarded) = (layout_of(&snapshot)?, snapshot.definition.guarded);
-            same_setting("layout", config.layout, layout)?;
-            let (source, clock_check) = if guarded {
-                config.warn_if_not_recreated_alike(layout);
-                (TimeSource::Store(counter.clone()), None)
-            } else {
-                let clock_check = ClockCheck::at_open(&counter).await;
-                (TimeSource::LocalChecked, Some(clock_check))
-            };
-            let issuer = Issuer::new(layout, base.time.clone(), base.timeout, source);
-            let issuer = Arc::new(issuer);
-            let leaser = Leaser {
-                counter: counter.clone(),
-                issuer: Arc::clone(&issuer),
-                definition: snapshot.definition,
-                recreate: base.create_if_missing,
-                slots: config.slots(&layout)?,
-                pinned: config.worker.is_some(),
-                max_lease_us: config.max_lease_us(&layout, guarded)?,
-                unanswered: Default::default(),
-            };
-            leaser.begin().await?;
-            let renewer = Arc::new(Renewer::start(leaser, clock_check));
-            Ok::<_, crate::Error>(Self { issuer, renewer })
-        };
-        start.await.map_err(|error| error.about(&base.name))
+        open::create(store, config.into()).await
     }
 
     /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
@@ -150,9 +104,27 @@ impl Snowflake {
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(self, Self::__draw, |it| {
-            waiting::one(&it.issuer, Some(&it.renewer))
-        })
+        fast_or(
+            self,
+            |it| it.issuer.draw(),
+            |it| waiting::one(&it.issuer, Some(&it.renewer)),
+        )
+    }
+
+    /// Draws one ID without waiting. `None` if the tick's sequence numbers are used up, the lease
+    /// has ended, or the handle is closed.
+    #[inline]
+    pub fn try_next_id(&self) -> Option<i64> {
+        let slow = || waiting::try_one(&self.issuer, Some(&self.renewer));
+        self.issuer.draw().or_else(slow)
+    }
+
+    /// Resolves once a draw can be served, without using up an ID. It is for a readiness check.
+    ///
+    /// # Errors
+    /// The error that a draw would get.
+    pub async fn ready(&self) -> Result<()> {
+        waiting::ready(&self.issuer, Some(&self.renewer)).await
     }
 
     /// Draws `count` increasing IDs, all or nothing. They are not consecutive, and a large batch
@@ -194,15 +166,82 @@ impl Snowflake {
 
     /// What this handle and its clones have done so far.
     pub fn stats(&self) -> Stats {
-        self.issuer.stats()
+        Stats {
+            recoveries: self.renewer.recoveries(),
+            ..self.issuer.stats()
+        }
     }
 
-    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
-    #[doc(hidden)]
-    #[inline]
-    pub fn __draw(&self) -> Option<i64> {
-        self.issuer.draw()
+    /// The worker number that it holds now, and until when. `None` if its lease has run out or it
+    /// is closed. After an outage it may go on under another number, unless that is pinned.
+    pub fn lease(&self) -> Option<Lease> {
+        let ticks = self.issuer.running_lease()?;
+        Some(Lease::new(&self.issuer.layout, ticks.slot, ticks.to))
     }
+}
+
+impl Open for Snowflake {
+    type Config = SnowflakeConfig;
+
+    async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
+        let base = &config.base;
+        let snapshot = find(&counter, creation, || blueprint(&counter, &config)).await?;
+        let (layout, guarded) = (layout_of(&snapshot)?, snapshot.definition.guarded);
+        same_setting("layout", config.layout, layout)?;
+        let (source, clock_check) = if guarded {
+            config.warn_if_not_recreated_alike(layout);
+            (TimeSource::Store(counter.clone()), None)
+        } else {
+            let clock_check = ClockCheck::at_open(&counter).await;
+            (TimeSource::LocalChecked, Some(clock_check))
+        };
+        let issuer = Arc::new(Issuer::new(layout, base.time.clone(), base.timeout, source));
+        let leaser = Leaser {
+            counter,
+            issuer: Arc::clone(&issuer),
+            definition: snapshot.definition,
+            recreate: base.create_if_missing,
+            slots: config.slots(&layout)?,
+            pinned: config.worker.is_some(),
+            max_lease_us: config.max_lease_us(&layout, guarded)?,
+            unanswered: Default::default(),
+        };
+        leaser.begin().await?;
+        let renewer = Arc::new(Renewer::start(leaser, clock_check));
+        Ok(Self { issuer, renewer })
+    }
+}
+
+/// A Snowflake's record, with no worker number leased.
+pub(crate) struct Unleased;
+
+impl Open for Unleased {
+    type Config = SnowflakeConfig;
+
+    async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
+        find(&counter, creation, || blueprint(&counter, &config)).await?;
+        // On a guarded store, this starts the wait that the first generator would have to start.
+        let high_water = HighWater::default();
+        retry(counter.timeout(), || settle(&counter, None, &high_water)).await?;
+        Ok(Self)
+    }
+}
+
+/// The definition and the mark of a new Snowflake, if its config can work.
+fn blueprint(counter: &Counter, config: &SnowflakeConfig) -> Result<(Definition, i64)> {
+    let (layout, guarded) = (
+        config.layout.unwrap_or_default(),
+        counter.store_is_guarded(),
+    );
+    config.slots(&layout)?;
+    config.max_lease_us(&layout, guarded)?;
+    let now_us = if guarded {
+        counter.store_now_us()
+    } else {
+        local_now_us(counter.time())
+    };
+    layout.checked_tick_at(now_us)?;
+    Ok((Definition::new(Kind::Snowflake(layout), guarded), 0))
 }
 
 impl fmt::Debug for Snowflake {

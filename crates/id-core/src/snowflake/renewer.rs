@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
-use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
+use tracing::Instrument;
 
 use super::clock_check::ClockCheck;
 use super::lease::Leaser;
 use crate::clock::duration;
 use crate::lock::lock;
-use crate::retry::{Backoff, once, runtime, timed_out};
+use crate::retry::{Backoff, once, runtime};
+use crate::supervisor::{Progress, Supervisor};
 use crate::{Error, ErrorKind, Result};
 
 /// The pause after a failure that is not likely to pass soon.
@@ -21,7 +22,6 @@ const REST: Duration = Duration::from_millis(500);
 /// Owns the task, which ends with the last clone of the handle.
 pub(super) struct Renewer {
     shared: Arc<Shared>,
-    task: Mutex<Option<AbortHandle>>,
 }
 
 struct Shared {
@@ -32,14 +32,7 @@ struct Shared {
     nudge: Notify,
     /// Tells callers that an attempt has ended.
     attempt_finished: Notify,
-    log: Mutex<Log>,
-}
-
-#[derive(Default)]
-struct Log {
-    /// Counts finished attempts and restarts: signs of life.
-    progress: u64,
-    last_error: Option<Error>,
+    supervisor: Mutex<Supervisor>,
 }
 
 impl Renewer {
@@ -49,11 +42,10 @@ impl Renewer {
             clock_check,
             nudge: Notify::new(),
             attempt_finished: Notify::new(),
-            log: Mutex::default(),
+            supervisor: Mutex::default(),
         };
         let renewer = Self {
             shared: Arc::new(shared),
-            task: Mutex::new(None),
         };
         renewer.wake();
         renewer
@@ -67,49 +59,57 @@ impl Renewer {
         self.shared.attempt_finished.notified()
     }
 
-    pub fn progress(&self) -> u64 {
-        lock(&self.shared.log).progress
+    pub fn progress(&self) -> Progress {
+        lock(&self.shared.supervisor).progress()
+    }
+
+    pub fn recoveries(&self) -> u64 {
+        self.shared.leaser.counter.recoveries()
     }
 
     /// Has the task look at the lease now. If it went with its runtime, starts it on this one.
     pub fn wake(&self) {
-        let mut task = lock(&self.task);
-        if task.as_ref().is_some_and(|task| !task.is_finished()) {
+        let mut supervisor = lock(&self.shared.supervisor);
+        if supervisor.is_running() {
             self.shared.nudge.notify_one();
         } else if let Ok(runtime) = runtime() {
-            *task = Some(runtime.spawn(Arc::clone(&self.shared).run()).abort_handle());
+            let id = supervisor.begin();
+            let task = runtime.spawn(Arc::clone(&self.shared).run());
+            supervisor.attach(id, task.abort_handle());
         }
     }
 
     fn stop(&self) {
-        if let Some(task) = lock(&self.task).take() {
+        let task = lock(&self.shared.supervisor).end();
+        if let Some(task) = task {
             task.abort();
         }
     }
 
     /// Fails if the last attempt did, in a way that waiting is unlikely to cure.
     pub fn check_for_permanent_error(&self) -> Result<()> {
-        let passes =
-            |error: &Error| error.is_retryable() || error.kind() == ErrorKind::NoFreeWorker;
-        let log = lock(&self.shared.log);
-        log.last_error
-            .clone()
-            .filter(|error| !passes(error))
-            .map_or(Ok(()), Err)
+        match lock(&self.shared.supervisor).last_error() {
+            Some(error) if !error.is_retryable() && error.kind() != ErrorKind::NoFreeWorker => {
+                Err(error.clone())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The error for a caller that has waited its timeout. A task that has shown no life since
-    /// `progress` is stuck, on a request or on a runtime that nobody drives, and is replaced.
-    pub fn give_up(&self, progress: u64) -> Error {
-        let mut log = lock(&self.shared.log);
-        let (stuck, error) = (log.progress == progress, log.last_error.clone());
-        log.progress += u64::from(stuck);
-        drop(log);
-        if stuck {
-            self.stop();
+    /// `progress` is replaced.
+    pub fn give_up(&self, progress: Progress) -> Error {
+        let mut supervisor = lock(&self.shared.supervisor);
+        let error = supervisor.error_after(self.shared.leaser.counter.timeout());
+        if supervisor.progress() == progress {
+            let stuck = supervisor.end();
+            drop(supervisor);
+            if let Some(task) = stuck {
+                task.abort();
+            }
             self.wake();
         }
-        error.unwrap_or_else(|| timed_out(self.shared.leaser.counter.timeout()))
+        error
     }
 
     pub async fn close(&self) -> Result<()> {
@@ -120,7 +120,7 @@ impl Renewer {
         } = &*self.shared;
         let unused = leaser.issuer.close();
         self.stop();
-        lock(&self.shared.log).last_error = None;
+        lock(&self.shared.supervisor).attempt_ended();
         attempt_finished.notify_waiters();
         leaser.hand_back(unused).await
     }
@@ -149,7 +149,10 @@ impl Shared {
                 let _ = timeout(duration(due_in_us), self.nudge.notified()).await;
                 continue;
             }
-            let outcome = once(counter.timeout(), self.leaser.extend()).await;
+            let span = tracing::debug_span!("renewal", counter = counter.name());
+            let outcome = once(counter.timeout(), self.leaser.extend())
+                .instrument(span)
+                .await;
             let error = outcome
                 .and_then(|outcome| self.leaser.explain(outcome))
                 .err();
@@ -163,18 +166,12 @@ impl Shared {
     }
 
     fn report(&self, error: Option<Error>) {
-        let mut log = lock(&self.log);
-        log.progress += 1;
-        let failing_already = std::mem::replace(&mut log.last_error, error.clone()).is_some();
-        drop(log);
-        if let Some(error) = error {
+        if error.is_some() {
             self.leaser.issuer.count(|stats| stats.failures += 1);
-            let counter = self.leaser.counter.name();
-            if failing_already {
-                tracing::debug!(counter, %error, "the lease still cannot be renewed");
-            } else {
-                tracing::warn!(counter, %error, "the lease could not be renewed; retrying");
-            }
+            let failure = lock(&self.supervisor).attempt_failed(error);
+            failure.log(self.leaser.counter.name(), "the lease could not be renewed");
+        } else {
+            lock(&self.supervisor).attempt_ended();
         }
         self.attempt_finished.notify_waiters();
     }

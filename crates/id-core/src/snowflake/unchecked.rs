@@ -9,7 +9,7 @@ use super::{Layout, waiting};
 use crate::clock::Time;
 use crate::draw::fast_or;
 use crate::retry::DEFAULT_TIMEOUT;
-use crate::{Clock, Result};
+use crate::{Clock, Result, Stats};
 
 /// Snowflake IDs under a worker number that **you** assign. Nothing checks it.
 ///
@@ -69,7 +69,22 @@ impl UncheckedSnowflake {
     /// Dropping the future loses nothing.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(self, Self::__draw, |it| waiting::one(&it.issuer, None))
+        fast_or(&*self.issuer, Issuer::draw, |it| waiting::one(it, None))
+    }
+
+    /// Draws one ID without waiting. `None` if the tick's sequence numbers are used up.
+    #[inline]
+    pub fn try_next_id(&self) -> Option<i64> {
+        let slow = || waiting::try_one(&self.issuer, None);
+        self.issuer.draw().or_else(slow)
+    }
+
+    /// Resolves once a draw can be served, without using up an ID.
+    ///
+    /// # Errors
+    /// The error that a draw would get.
+    pub async fn ready(&self) -> Result<()> {
+        waiting::ready(&self.issuer, None).await
     }
 
     /// Draws `count` increasing IDs, all or nothing.
@@ -88,11 +103,14 @@ impl UncheckedSnowflake {
         self.issuer.layout
     }
 
-    /// The fast path of `next_id`, for id-sync. Not part of the stable API.
-    #[doc(hidden)]
-    #[inline]
-    pub fn __draw(&self) -> Option<i64> {
-        self.issuer.draw()
+    /// It has no counter, so this is always `unchecked`.
+    pub fn name(&self) -> &str {
+        "unchecked"
+    }
+
+    /// What this generator and its clones have done so far.
+    pub fn stats(&self) -> Stats {
+        self.issuer.stats()
     }
 }
 

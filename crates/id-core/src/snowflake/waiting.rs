@@ -5,30 +5,38 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::issuer::{Draw, Issuer};
 use super::renewer::Renewer;
+use crate::draw::check_batch_size;
 use crate::model::Run;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
 
-/// 128 MiB of IDs.
-const MAX_BATCH: usize = 1 << 24;
-
-/// One call's draws. An unchecked generator has no renewer.
-pub(super) struct Drawer<'a> {
-    issuer: &'a Issuer,
-    renewer: Option<&'a Renewer>,
-    waited: bool,
-    /// Whether the call may still yield for the renewer's sake: only before anything else.
-    fresh: bool,
-}
-
-/// Boxed, to keep the caller's future and code small.
+/// One ID. Boxed, to keep the caller's future and code small.
 #[cold]
 #[inline(never)]
 pub(super) fn one<'a>(
     issuer: &'a Issuer,
     renewer: Option<&'a Renewer>,
 ) -> BoxFuture<'a, Result<i64>> {
-    Box::pin(async move { Ok(Drawer::new(issuer, renewer).run(1).await?.first) })
+    Box::pin(async move {
+        let mut call = Call::new(issuer, renewer);
+        let run = call.take(1).await;
+        call.finish(run.map(|run| run.first))
+    })
+}
+
+/// One ID, if it can be had without waiting.
+#[cold]
+#[inline(never)]
+pub(super) fn try_one(issuer: &Issuer, renewer: Option<&Renewer>) -> Option<i64> {
+    let (id, needs_renewer) = match issuer.take(1).ok()? {
+        Draw::Ready { run, renewal_due } => (Some(run.first), renewal_due),
+        Draw::Wait(_) => (None, false),
+        Draw::NoLease => (None, true),
+    };
+    if let Some(renewer) = renewer.filter(|_| needs_renewer) {
+        renewer.wake();
+    }
+    id
 }
 
 pub(super) async fn many(
@@ -36,27 +44,59 @@ pub(super) async fn many(
     renewer: Option<&Renewer>,
     count: usize,
 ) -> Result<Vec<i64>> {
-    let mut drawer = Drawer::new(issuer, renewer);
-    if count > MAX_BATCH {
-        let problem = format!("a batch can have at most {MAX_BATCH} IDs, not {count}");
-        return Err(drawer.named(Error::invalid(problem)));
-    }
-    let mut ids = Vec::with_capacity(count);
-    while ids.len() < count {
-        let Run { first, step, len } = drawer.run((count - ids.len()) as u64).await?;
-        ids.extend((0..len as usize).map(|index| first + index as i64 * step));
-    }
-    Ok(ids)
+    let mut call = Call::new(issuer, renewer);
+    let ids = async {
+        check_batch_size(count)?;
+        let mut ids = Vec::with_capacity(count);
+        while ids.len() < count {
+            let Run { first, step, len } = call.take((count - ids.len()) as u64).await?;
+            ids.extend((0..len as usize).map(|index| first + index as i64 * step));
+        }
+        Ok(ids)
+    };
+    let ids = ids.await;
+    call.finish(ids)
 }
 
-impl<'a> Drawer<'a> {
+/// Waits as a draw would, and takes nothing.
+pub(super) async fn ready(issuer: &Issuer, renewer: Option<&Renewer>) -> Result<()> {
+    let mut call = Call::new(issuer, renewer);
+    let ready = call.take(0).await;
+    ready.map(drop).map_err(|error| call.named(error))
+}
+
+/// One call of a user's, which may take several runs of IDs.
+struct Call<'a> {
+    issuer: &'a Issuer,
+    /// An unchecked generator has none.
+    renewer: Option<&'a Renewer>,
+    waiting_since: Option<Instant>,
+    /// A call yields for the renewer's sake only before it has done anything else.
+    may_yield: bool,
+}
+
+impl<'a> Call<'a> {
     fn new(issuer: &'a Issuer, renewer: Option<&'a Renewer>) -> Self {
         Self {
             issuer,
             renewer,
-            waited: false,
-            fresh: true,
+            waiting_since: None,
+            may_yield: true,
         }
+    }
+
+    /// Counts the call in the stats.
+    fn finish<T>(self, result: Result<T>) -> Result<T> {
+        if let Some(since) = self.waiting_since {
+            self.issuer.count(|stats| {
+                stats.waits += 1;
+                stats.waited += since.elapsed();
+            });
+        }
+        result.map_err(|error| {
+            self.issuer.count(|stats| stats.errors += 1);
+            self.named(error)
+        })
     }
 
     fn named(&self, error: Error) -> Error {
@@ -66,24 +106,18 @@ impl<'a> Drawer<'a> {
         }
     }
 
-    async fn run(&mut self, most: u64) -> Result<Run> {
-        let result = self.wait_for_run(most).await;
-        result.map_err(|error| self.named(error))
-    }
-
-    async fn wait_for_run(&mut self, most: u64) -> Result<Run> {
+    /// Takes up to `most` IDs of one tick.
+    async fn take(&mut self, most: u64) -> Result<Run> {
         let (issuer, mut first_wait) = (self.issuer, None);
         loop {
-            let fresh = std::mem::take(&mut self.fresh);
-            // Before the draw, so that a lease which arrives in between is not missed.
-            let attempt_finished = self
-                .renewer
-                .map(|renewer| (renewer, renewer.attempt_finished()));
+            let may_yield = std::mem::take(&mut self.may_yield);
+            // Made before the draw, so that a lease which arrives in between is not missed.
+            let renewal = self.renewer.map(|it| (it, it.attempt_finished()));
             let pause = match issuer.take(most)? {
                 Draw::Ready { run, renewal_due } => {
                     if let Some(renewer) = self.renewer.filter(|_| renewal_due) {
                         renewer.wake();
-                        if fresh {
+                        if may_yield {
                             // Draws that are always ready would starve the renewer on this thread.
                             tokio::task::yield_now().await;
                         }
@@ -94,14 +128,12 @@ impl<'a> Drawer<'a> {
                 Draw::NoLease => None,
             };
             runtime()?;
-            if !std::mem::replace(&mut self.waited, true) {
-                issuer.count(|stats| stats.waits += 1);
-            }
+            self.waiting_since.get_or_insert_with(Instant::now);
             let (deadline, progress) = *first_wait.get_or_insert_with(|| {
-                let progress = self.renewer.map_or(0, Renewer::progress);
+                let progress = self.renewer.map(Renewer::progress).unwrap_or_default();
                 (Instant::now() + issuer.timeout, progress)
             });
-            match (pause, attempt_finished) {
+            match (pause, renewal) {
                 (None, Some((renewer, attempt_finished))) => {
                     renewer.wake();
                     if timeout_at(deadline, attempt_finished).await.is_err() {
@@ -114,14 +146,11 @@ impl<'a> Drawer<'a> {
                     sleep(pause.unwrap_or(issuer.layout.tick()).min(left)).await;
                 }
                 _ => {
-                    return Err(Error::new(
-                        ErrorKind::Unavailable,
-                        format!(
-                            "no tick with a free sequence number came within {:?}; check the \
-                             clock, or spread the load over more generators",
-                            issuer.timeout
-                        ),
-                    ));
+                    let timeout = issuer.timeout;
+                    let problem =
+                        format!("no tick with a free sequence number came within {timeout:?}");
+                    return Err(Error::new(ErrorKind::Unavailable, problem)
+                        .with_remedy("check the clock, or spread the load over more generators"));
                 }
             }
         }

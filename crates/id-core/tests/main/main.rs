@@ -4,6 +4,7 @@ mod as_string;
 mod bad_input;
 mod damaged_records;
 mod errors;
+mod layers;
 mod recovery;
 mod refill;
 mod sequence;

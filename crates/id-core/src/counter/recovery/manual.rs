@@ -9,12 +9,12 @@ use crate::{Error, ErrorKind, Result};
 /// Refuses `create_if_missing` for a counter that would start again after a flush.
 pub(crate) fn check_implicit_creation(definition: &Definition) -> Result<()> {
     if definition.guarded && !definition.recovers_alone() {
-        return Err(Error::new(
-            ErrorKind::NotFound,
-            "it does not exist, and on a guarded store create_if_missing cannot tell a new counter \
-             from a lost one. Create it once with `create` or `idctl create` (if it was lost, with \
-             a start past every value it gave out), or add durability=trusted to the URL of a \
-             store that never loses a write",
+        let problem = "it does not exist, and on a guarded store create_if_missing cannot tell a \
+                       new counter from a lost one";
+        return Err(Error::new(ErrorKind::NotFound, problem).with_remedy(
+            "create it once with `create` or `idctl create` (if it was lost, with a start past \
+             every value it gave out), or add durability=trusted to the URL of a store that never \
+             loses a write",
         ));
     }
     Ok(())
@@ -47,23 +47,23 @@ pub(super) fn in_doubt(snapshot: &Snapshot, remembered: Option<i64>) -> Error {
     let known = furthest.map_or("knows of no reserved value".into(), |value| {
         format!("knows of values reserved up to {value}")
     });
-    Error::new(
-        ErrorKind::InDoubt,
-        format!(
-            "it is in doubt and grants nothing: {cause}. This process {known}; others may hold \
-             more. Stop the processes that use it and take the furthest value in your data, or \
-             pick one far past every block still held. Then run `idctl recover NAME --past VALUE`, \
-             or call `admin::recover`"
-        ),
+    let problem = format!(
+        "it is in doubt and grants nothing: {cause}. This process {known}, and others may hold more"
+    );
+    Error::new(ErrorKind::InDoubt, problem).with_remedy(
+        "stop the processes that use it and take the furthest value in your data, or pick one far \
+         past every block still held. Then run `idctl recover NAME --past VALUE`, or call \
+         `admin::recover`",
     )
 }
 
 /// Ends the doubt that `first` shows, and no later one.
 pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Result<()> {
     if !first.in_doubt() {
-        return Err(Error::invalid(
-            "it is not in doubt, so there is nothing to recover; to move it on, advance it",
-        ));
+        return Err(
+            Error::invalid("it is not in doubt, so there is nothing to recover")
+                .with_remedy("to move it on, advance it"),
+        );
     }
     let mut snapshot = first.clone();
     for _ in 0..ROUNDS {
@@ -76,11 +76,10 @@ pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Re
             return Ok(());
         }
         if snapshot.revision != first.revision || !snapshot.seen.has_incarnation_of(&first.seen) {
-            return Err(Error::new(
-                ErrorKind::InDoubt,
-                "it changed during the recovery; look at it again, and recover it again if it is \
-                 still in doubt",
-            ));
+            return Err(
+                Error::new(ErrorKind::InDoubt, "it changed during the recovery")
+                    .with_remedy("look at it again, and recover it again if it is still in doubt"),
+            );
         }
     }
     Err(contended())

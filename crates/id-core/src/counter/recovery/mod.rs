@@ -152,11 +152,13 @@ pub(crate) async fn settle(
     recreate: Option<&Definition>,
     high_water: &HighWater,
 ) -> Result<Snapshot> {
+    let mut was_missing = false;
     for _ in 0..ROUNDS {
         let reached = high_water.reached();
         let Some(snapshot) = read_once_created(counter).await? else {
             let definition = recreate.filter(|it| it.recovers_alone());
             create(counter, definition.ok_or_else(not_found)?, 0).await?;
+            was_missing = true;
             continue;
         };
         let unrecorded = reached.unrecorded_loss(&snapshot);
@@ -183,6 +185,10 @@ pub(crate) async fn settle(
             _ => return Err(manual::in_doubt(&snapshot, reached.value)),
         };
         if stamp(counter, &snapshot, bound).await? {
+            // A counter's first creation passes through here too, and is no recovery.
+            if was_missing || snapshot.definition.doubt != Some(Doubt::BeingCreated) {
+                counter.count_recovery();
+            }
             tracing::info!(
                 counter = counter.name(),
                 "the counter is new or the store may have lost data; moved it past all it could \

@@ -22,7 +22,7 @@ use crate::{Layout, Result};
 
 pub(crate) enum Slot {
     /// Not in doubt. On a guarded counter, its time is the store's latest.
-    Ready(Snapshot),
+    Ready(Box<Snapshot>),
     /// Leases from before a loss may last this much longer.
     Blocked(Duration),
 }
@@ -50,7 +50,7 @@ where
         // The name decides, in case the slot is left over from an earlier counter of that name.
         if !plain.guarded {
             found.definition = plain;
-            return Ok(Slot::Ready(found));
+            return Ok(Slot::Ready(Box::new(found)));
         }
         found.definition.guarded = true;
         if !found.seen.has_incarnation_of(&name.seen) {
@@ -77,7 +77,7 @@ where
             _ => return Ok(Slot::Blocked(duration(layout.start_of(name.mark) - now_us))),
         };
         if found.is_settled() {
-            return Ok(Slot::Ready(found));
+            return Ok(Slot::Ready(Box::new(found)));
         }
         if found.in_doubt() {
             stamp(slot, &found, bound).await?;

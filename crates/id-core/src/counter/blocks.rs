@@ -1,0 +1,114 @@
+//! Reserving blocks from a record: the cached record, and the loop that reads it again when stale.
+
+use std::sync::Mutex;
+
+use super::{Counter, Snapshot};
+use crate::lock::lock;
+use crate::model::Room;
+use crate::refill::{Block, BlockSource, Delivery, Demand, Scale};
+use crate::retry::{ROUNDS, contended};
+use crate::{Error, ErrorKind, Result};
+
+/// A kind of record whose mark counts the values that were reserved: a HiLo or a Sequence.
+pub(crate) trait CountingRecord: Send + Sync + Sized + 'static {
+    type Scale: Scale + Send + Sync;
+
+    fn counter(&self) -> &Counter;
+
+    /// Reads the record, and gets it into a state that can grant.
+    fn load(&self) -> impl Future<Output = Result<Snapshot>> + Send;
+
+    /// Reserves about `most` values, and no fewer than `least`. Both may be 0. Returns `None` if
+    /// the record is no longer as `snapshot` has it.
+    fn reserve(
+        &self,
+        snapshot: &Snapshot,
+        least: u64,
+        most: u64,
+    ) -> impl Future<Output = Result<Option<Reservation<Self::Scale>>>> + Send;
+
+    /// Whether nothing has been reserved since `block`, so that the next block would continue it.
+    fn ends_at(&self, snapshot: &Snapshot, block: &Block<Self::Scale>) -> bool;
+
+    /// See [`BlockSource::still_valid`].
+    fn still_valid(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;
+
+    /// See [`BlockSource::cause_of_delay`].
+    fn cause_of_delay(&self) -> Option<Error> {
+        None
+    }
+}
+
+pub(crate) struct Reservation<T> {
+    pub block: Block<T>,
+    /// The store's mark, and the room, after the grant.
+    pub mark: i64,
+    pub room: Room,
+}
+
+/// A record as a source of blocks.
+pub(crate) struct RecordBlocks<R> {
+    pub record: R,
+    /// The record as the last grant left it, so that a refill takes one round trip.
+    cached: Mutex<Option<Snapshot>>,
+}
+
+impl<R: CountingRecord> RecordBlocks<R> {
+    pub fn new(record: R, snapshot: Snapshot) -> Self {
+        let cached = Mutex::new(Some(snapshot));
+        Self { record, cached }
+    }
+}
+
+impl<R: CountingRecord> BlockSource for RecordBlocks<R> {
+    type Scale = R::Scale;
+
+    async fn reserve(&self, demand: Demand<R::Scale>) -> Result<Delivery<R::Scale>> {
+        let record = &self.record;
+        let mut cached = lock(&self.cached).take();
+        for _ in 0..ROUNDS {
+            let was_cached = cached.is_some();
+            let snapshot = match cached.take() {
+                Some(snapshot) => snapshot,
+                // Boxed, because reading again is rare and its future is large.
+                None => Box::pin(record.load()).await?,
+            };
+            // Only a fresh read shows that nobody else has reserved since.
+            let is_continued = |block: &_| !was_cached && record.ends_at(&snapshot, block);
+            let in_hand = demand
+                .last_held
+                .filter(is_continued)
+                .map_or(0, |it| it.len());
+            let least = demand.needed.saturating_sub(in_hand).max(1);
+            let reserve = record.reserve(&snapshot, least.min(demand.wanted), demand.wanted);
+            match reserve.await {
+                Ok(Some(Reservation { block, mark, room })) => {
+                    *lock(&self.cached) = Some(Snapshot { mark, ..snapshot });
+                    let blocks = vec![block];
+                    return Ok(Delivery { blocks, room });
+                }
+                Ok(None) => {}
+                // Someone may have restarted or altered the counter since it was cached.
+                Err(error) if was_cached && has_too_few(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Err(contended())
+    }
+
+    fn still_valid(&self, block: Block<R::Scale>) -> Option<Block<R::Scale>> {
+        self.record.still_valid(block)
+    }
+
+    fn cause_of_delay(&self) -> Option<Error> {
+        self.record.cause_of_delay()
+    }
+
+    fn recoveries(&self) -> u64 {
+        self.record.counter().recoveries()
+    }
+}
+
+fn has_too_few(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Exhausted | ErrorKind::RateLimited)
+}

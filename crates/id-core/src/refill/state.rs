@@ -1,0 +1,105 @@
+//! What callers and the refill task share, under the engine's lock.
+
+use std::collections::VecDeque;
+use std::sync::MutexGuard;
+
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use super::held::HeldBlocks;
+use super::{Block, Scale, Sizing};
+use crate::draw::Window;
+use crate::supervisor::Supervisor;
+use crate::{Result, Stats};
+
+pub(super) struct State<T> {
+    pub held: HeldBlocks<T>,
+    pub sizing: Sizing,
+    pub waiters: VecDeque<Waiter<T>>,
+    pub supervisor: Supervisor,
+    /// Where the last refill task ran. A caller that may not wait has the next one run there too.
+    pub runtime: Option<Handle>,
+    /// Whether too little is held. A refill task that is about to end then goes on.
+    pub prefetch_due: bool,
+    /// After a permanent error, no prefetch starts before this monotonic time.
+    pub prefetch_after_us: i64,
+    pub warned_of_end: bool,
+    pub stats: Stats,
+}
+
+pub(super) struct Waiter<T> {
+    pub need: Need,
+    pub reply: oneshot::Sender<Result<Vec<Block<T>>>>,
+}
+
+/// What a caller is waiting for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    /// One block of exactly this many values.
+    Consecutive(u64),
+    /// This many values, from any blocks. After a refill the caller takes what there is, so that
+    /// smaller draws cannot keep it waiting for ever.
+    Scattered(u64),
+    /// That a value is held. The caller takes none.
+    Readiness,
+}
+
+impl Need {
+    pub fn count(self) -> u64 {
+        match self {
+            Self::Consecutive(count) | Self::Scattered(count) => count,
+            Self::Readiness => 0,
+        }
+    }
+}
+
+impl<T: Scale> State<T> {
+    /// Takes one value, and offers those after it through the window. The window ends where a
+    /// prefetch is due, so that a draw comes back here to start it.
+    pub fn take_one(&mut self, window: &Window) -> Option<i64> {
+        let low_water = self.sizing.low_water();
+        self.held.next(window, |held| match low_water {
+            None => held,
+            Some(low) if held > low => held - low,
+            // A prefetch is due already: come back often, to give its task a turn.
+            Some(_) => held.div_ceil(16),
+        })
+    }
+
+    /// Takes what a caller needs, if it is held.
+    pub fn serve(&mut self, window: &Window, need: Need) -> Option<Vec<Block<T>>> {
+        match need {
+            Need::Consecutive(count) => Some(vec![self.held.take(window, count, count)?]),
+            _ if self.held.count(window) == 0 => None,
+            Need::Scattered(count) => Some(self.held.take_scattered(window, count)),
+            Need::Readiness => Some(Vec::new()),
+        }
+    }
+
+    /// As [`serve`](Self::serve), but never gives only a part.
+    pub fn serve_whole(&mut self, window: &Window, need: Need) -> Option<Vec<Block<T>>> {
+        let enough = self.held.count(window) >= need.count();
+        enough.then(|| self.serve(window, need))?
+    }
+
+    pub fn is_low(&self, window: &Window) -> bool {
+        let low_water = self.sizing.low_water();
+        low_water.is_some_and(|low| self.held.count(window) <= low)
+    }
+
+    /// Whether less is held than [`at_least`](crate::Refill::at_least) asks for, and more fits.
+    pub fn is_below_at_least(&self, window: &Window) -> bool {
+        self.held.count(window) < self.sizing.at_least() && self.is_low(window)
+    }
+}
+
+/// Stops the refill task. Its waiters wake up, and queue again for a new one.
+pub(super) fn cancel_refill<T>(mut state: MutexGuard<'_, State<T>>) {
+    let task = state.supervisor.end();
+    let waiters = std::mem::take(&mut state.waiters);
+    drop(state);
+    drop(waiters);
+    if let Some(task) = task {
+        task.abort();
+    }
+}
