@@ -8,10 +8,13 @@
 //!     id: i64,
 //!     #[serde(default, with = "id_core::as_string::option")]
 //!     parent: Option<i64>,
+//!     #[serde(with = "id_core::as_string::vec")]
+//!     tags: Vec<i64>,
 //! }
 //!
-//! let event: Event = serde_json::from_str(r#"{"id": 9007199254740993, "parent": "7"}"#)?;
-//! assert_eq!(serde_json::to_string(&event)?, r#"{"id":"9007199254740993","parent":"7"}"#);
+//! let event: Event = serde_json::from_str(r#"{"id": 9007199254740993, "tags": ["7", 8]}"#)?;
+//! let written = r#"{"id":"9007199254740993","parent":null,"tags":["7","8"]}"#;
+//! assert_eq!(serde_json::to_string(&event)?, written);
 //! # serde_json::Result::Ok(())
 //! ```
 
@@ -60,6 +63,28 @@ pub mod option {
         deserializer: D,
     ) -> Result<Option<i64>, D::Error> {
         Ok(Option::deserialize(deserializer)?.map(|Id(id)| id))
+    }
+}
+
+/// The same for a `Vec<i64>`.
+pub mod vec {
+    use super::{Deserialize, Deserializer, Id, Serializer};
+
+    /// Writes the IDs as a list of decimal strings.
+    ///
+    /// # Errors
+    /// The serializer's.
+    pub fn serialize<S: Serializer>(ids: &[i64], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(ids.iter().copied().map(Id))
+    }
+
+    /// Reads a list of decimal strings and integers.
+    ///
+    /// # Errors
+    /// For anything else.
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i64>, D::Error> {
+        let ids = Vec::deserialize(deserializer)?;
+        Ok(ids.into_iter().map(|Id(id)| id).collect())
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod admin;
 #[cfg(feature = "serde")]
 pub mod as_string;
+pub mod external;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -12,7 +13,9 @@ mod config;
 mod counter;
 mod draw;
 mod error;
+mod generator;
 mod hilo;
+mod keyed;
 mod lock;
 mod model;
 mod refill;
@@ -23,15 +26,22 @@ mod shard;
 mod snowflake;
 mod stats;
 mod supervisor;
+#[cfg(feature = "typed")]
+mod typed;
 
 pub use clock::Clock;
 pub use draw::{IdRange, IdRangeIter, SequenceRange, SequenceRangeIter};
 pub use error::{Error, ErrorKind, Result};
+pub use external::{ExternalConfig, ExternalIds, ExternalSource};
+pub use generator::IdGenerator;
 pub use hilo::{HiLo, HiLoConfig, LocalHiLo, Recovery};
-pub use model::{Field, IntegerType, Layout, Parts};
+pub use keyed::{Keyable, Keyed, KeyedConfig};
+pub use model::{Alteration, Field, IntegerType, Layout, Parts, Scheme};
 pub use refill::Refill;
-pub use sequence::{Alteration, Sequence, SequenceConfig};
+pub use sequence::{Sequence, SequenceConfig};
 pub use shard::shard;
 pub use snowflake::{Snowflake, SnowflakeConfig, UncheckedSnowflake};
 pub use stats::Stats;
 pub use store::{Durability, HiSource, MemoryStore};
+#[cfg(feature = "typed")]
+pub use typed::{Typed, TypedRange};

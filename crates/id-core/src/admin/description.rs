@@ -10,6 +10,7 @@ use crate::{Durability, IntegerType, Layout, Recovery, Result};
 
 /// A counter as it is stored, from [`describe`](super::describe).
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Description {
     /// The counter's name.
@@ -32,6 +33,8 @@ pub struct Description {
 
 /// The stored settings of each kind of counter.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[cfg_attr(feature = "serde", serde(tag = "kind", rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Settings {
     /// A [`HiLo`](crate::HiLo).
@@ -74,6 +77,8 @@ pub enum Settings {
 
 /// Whether a counter can grant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum State {
     /// It can.
@@ -138,13 +143,19 @@ impl Description {
             Kind::Slot => return Err(definition.kind.is_not("counter")),
         };
         let ahead_until = ahead_until_us(snapshot, now_us).map(system_time);
-        let state = match snapshot.in_doubt() || blocked {
-            _ if ahead_until.is_some() => State::AheadOfClock,
-            true if definition.recovers_alone() => State::Recovering,
-            true => State::InDoubt,
-            false if room.left == 0 => State::Exhausted,
-            false if room.is_low() => State::NearingEnd,
-            false => State::Ready,
+        let is_stopped = snapshot.in_doubt() || blocked;
+        let state = if ahead_until.is_some() {
+            State::AheadOfClock
+        } else if is_stopped && definition.recovers_alone() {
+            State::Recovering
+        } else if is_stopped {
+            State::InDoubt
+        } else if room.left == 0 {
+            State::Exhausted
+        } else if room.is_low() {
+            State::NearingEnd
+        } else {
+            State::Ready
         };
         Ok(Self {
             name: name.into(),
@@ -175,3 +186,17 @@ fn ahead_until_us(snapshot: &Snapshot, now_us: i64) -> Option<i64> {
         _ => None,
     }
 }
+
+/// These are written as the text that they display as and parse from.
+#[cfg(feature = "serde")]
+macro_rules! serialize_as_text {
+    ($($setting:ident),*) => {$(
+        impl serde::Serialize for $setting {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    )*};
+}
+#[cfg(feature = "serde")]
+serialize_as_text!(Durability, IntegerType, Layout, Recovery);

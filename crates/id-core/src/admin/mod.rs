@@ -1,4 +1,5 @@
-//! What an operator's tool needs: describe, list, recover and drop, for every kind of counter.
+//! What an operator's tool needs: describe, list, alter, recover and drop, for every kind of
+//! counter, one at a time or in [`Bulk`].
 //!
 //! None of these needs an open handle. Each waits up to 5 s for each answer of the store.
 //!
@@ -15,23 +16,23 @@
 //! # }
 //! ```
 
+mod alter;
+mod bulk;
 mod description;
+mod records;
 
-use std::collections::BTreeSet;
-
-use futures_util::future::try_join_all;
-
+pub use self::bulk::{Bulk, Outcome};
 pub use self::description::{Description, Settings, State};
+use self::records::{delete, leases, names, read};
 use crate::config::BaseConfig;
-use crate::counter::{Counter, not_found, recovery};
+use crate::counter::recovery::{self, Past};
+use crate::counter::{Counter, not_found, open};
+use crate::model::Kind;
 pub use crate::model::Lease;
-use crate::model::{Definition, Kind};
-use crate::retry::{DEFAULT_TIMEOUT, ROUNDS, contended, once, retry};
-use crate::store::{GROUP_SEPARATOR, Get, List, Swap};
-use crate::{ErrorKind, HiSource, Layout, Result};
-
-/// How many of a Snowflake's slots are read at once.
-const AT_ONCE: usize = 64;
+use crate::retry::{DEFAULT_TIMEOUT, once};
+use crate::snowflake::Unleased;
+use crate::store::GROUP_SEPARATOR;
+use crate::{Alteration, HiSource, Result, SnowflakeConfig};
 
 /// Reads a counter's settings, state, position and headroom. It changes nothing.
 ///
@@ -39,21 +40,77 @@ const AT_ONCE: usize = 64;
 /// `NotFound`, `Corrupt`, `NewerFormat`, or the store's error.
 pub async fn describe(store: impl HiSource + 'static, name: &str) -> Result<Description> {
     let counter = Counter::new(store, &BaseConfig::new(name))?;
-    let describe = async {
-        let snapshot = retry(DEFAULT_TIMEOUT, || counter.read())
-            .await?
-            .ok_or_else(not_found)?;
-        let now_us = match snapshot.definition.needs_witness() {
-            true => snapshot.seen.time_us,
-            false => counter.time().wall_us(),
-        };
-        let leases = match snapshot.definition.kind {
-            Kind::Snowflake(layout) => leases(&counter, &layout, now_us).await?,
-            _ => Vec::new(),
-        };
-        Description::new(name, &snapshot, leases, now_us)
+    let described = describe_with_slots(&counter, None).await;
+    described.map_err(|error| error.about(name))
+}
+
+/// `slot_names` are those of a Snowflake's worker slots, if they have been listed already.
+async fn describe_with_slots(
+    counter: &Counter,
+    slot_names: Option<Vec<String>>,
+) -> Result<Description> {
+    let snapshot = read(counter).await?;
+    let now_us = if snapshot.definition.needs_witness() {
+        snapshot.seen.time_us
+    } else {
+        counter.time().wall_us()
     };
-    describe.await.map_err(|error| error.about(name))
+    let mut running = Vec::new();
+    if let Kind::Snowflake(layout) = snapshot.definition.kind {
+        let slot_names = match slot_names {
+            Some(listed) => listed,
+            None => Vec::from_iter(names(counter.store(), counter.member("").name()).await?),
+        };
+        running = leases(counter, &layout, &slot_names, now_us).await?;
+    }
+    Description::new(counter.name(), &snapshot, running, now_us)
+}
+
+/// Creates a Snowflake's counter, and leases no worker number. Unlike
+/// [`Snowflake::create`](crate::Snowflake::create), it does not wait on a guarded store.
+///
+/// # Errors
+/// `AlreadyExists`, `InvalidInput`, or the store's error.
+pub async fn create_snowflake(
+    store: impl HiSource + 'static,
+    config: impl Into<SnowflakeConfig>,
+) -> Result<()> {
+    open::create::<Unleased>(store, config.into()).await?;
+    Ok(())
+}
+
+/// Changes a sequence, as [`Sequence::alter`](crate::Sequence::alter) does, or raises a HiLo's max.
+///
+/// Running handles that left the setting out of their config carry on. A config that gives the old
+/// value gets `Mismatch`. A counter that is in doubt can be widened, and stays in doubt.
+///
+/// ```
+/// use id_core::{Alteration, HiLo, HiLoConfig, MemoryStore, admin};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> id_core::Result<()> {
+/// let store = MemoryStore::new();
+/// HiLo::create(store.clone(), HiLoConfig::new("orders").max(100)).await?;
+/// admin::alter(store.clone(), "orders", Alteration::new().max(1000)).await?;
+/// assert_eq!(admin::describe(store, "orders").await?.headroom, 1000);
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+/// `InvalidInput` naming the setting. `Mismatch` for a Snowflake, or for any setting of a HiLo but
+/// its max. `InDoubt` for more than widening a counter in doubt. `NotFound`, or the store's error.
+///
+/// # Cancel safety
+/// If it is dropped or fails with `Unavailable`, it may have taken effect. Call it again.
+pub async fn alter(
+    store: impl HiSource + 'static,
+    name: &str,
+    alteration: Alteration,
+) -> Result<()> {
+    let counter = Counter::new(store, &BaseConfig::new(name))?;
+    let altered = alter::alter(&counter, alteration).await;
+    altered.map_err(|error| error.about(name))
 }
 
 /// The names of the counters that start with `prefix`, sorted.
@@ -86,10 +143,12 @@ pub async fn list(store: impl HiSource + 'static, prefix: &str) -> Result<Vec<St
 pub async fn recover(store: impl HiSource + 'static, name: &str, past: i64) -> Result<()> {
     let counter = Counter::new(store, &BaseConfig::new(name))?;
     let recover = async {
-        let snapshot = retry(DEFAULT_TIMEOUT, || counter.read())
-            .await?
-            .ok_or_else(not_found)?;
-        once(DEFAULT_TIMEOUT, recovery::recover(&counter, snapshot, past)).await
+        let snapshot = read(&counter).await?;
+        once(
+            DEFAULT_TIMEOUT,
+            recovery::recover(&counter, snapshot, Past::Value(past)),
+        )
+        .await
     };
     recover.await.map_err(|error| error.about(name))
 }
@@ -116,60 +175,4 @@ pub async fn drop(store: impl HiSource + 'static, name: &str) -> Result<()> {
         existed.then_some(()).ok_or_else(not_found)
     };
     drop.await.map_err(|error| error.about(name))
-}
-
-/// Says whether the record existed.
-async fn delete(store: &dyn HiSource, name: &str) -> Result<bool> {
-    for _ in 0..ROUNDS {
-        let Some(record) = retry(DEFAULT_TIMEOUT, || store.get(Get::new(name)))
-            .await?
-            .value
-        else {
-            return Ok(false);
-        };
-        match Definition::decode(&record.definition) {
-            Err(error) if error.kind() == ErrorKind::NewerFormat => return Err(error),
-            _ => {}
-        }
-        let swap = store.swap(Swap::delete(name, record.revision));
-        if once(DEFAULT_TIMEOUT, swap).await?.value {
-            return Ok(true);
-        }
-    }
-    Err(contended())
-}
-
-async fn names(store: &dyn HiSource, prefix: &str) -> Result<BTreeSet<String>> {
-    let (mut names, mut cursor) = (BTreeSet::new(), None);
-    loop {
-        let page = retry(DEFAULT_TIMEOUT, || {
-            store.list(List::new(prefix, cursor.clone()))
-        })
-        .await?;
-        names.extend(page.names);
-        cursor = page.next;
-        if cursor.is_none() {
-            return Ok(names);
-        }
-    }
-}
-
-async fn leases(counter: &Counter, layout: &Layout, now_us: i64) -> Result<Vec<Lease>> {
-    let group = counter.member("");
-    let names = names(counter.store(), group.name()).await?;
-    let number = |name: &String| name.strip_prefix(group.name())?.parse().ok();
-    let mut slots: Vec<u64> = names.iter().filter_map(number).collect();
-    slots.sort_unstable();
-    let lease = async |slot: u64| {
-        let record = counter.member(slot);
-        let found = retry(DEFAULT_TIMEOUT, || record.read()).await?;
-        let live = found.filter(|it| it.mark > layout.tick_at(now_us));
-        Ok::<_, crate::Error>(live.map(|it| Lease::new(layout, slot, it.mark)))
-    };
-    let mut leases = Vec::new();
-    for batch in slots.chunks(AT_ONCE) {
-        let reads: Vec<_> = batch.iter().map(|&slot| lease(slot)).collect();
-        leases.extend(try_join_all(reads).await?.into_iter().flatten());
-    }
-    Ok(leases)
 }

@@ -169,6 +169,11 @@ impl HiLo {
     pub fn stats(&self) -> Stats {
         self.engine.stats()
     }
+
+    /// Whether another clone, a local view or a refill task uses this handle's blocks.
+    pub(crate) fn has_clones(&self) -> bool {
+        Arc::strong_count(&self.engine) > 1
+    }
 }
 
 impl Open for HiLo {

@@ -31,6 +31,11 @@ impl IntegerType {
         }
     }
 
+    /// Whichever of the two holds every value of the other.
+    pub(crate) fn or_wider(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |it| it.bounds().1)
+    }
+
     pub(crate) fn check(self, setting: &str, value: i64) -> Result<()> {
         let (lowest, highest) = self.bounds();
         match (lowest..=highest).contains(&value) {

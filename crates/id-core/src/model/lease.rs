@@ -7,6 +7,7 @@ use crate::clock::system_time;
 
 /// A leased worker number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Lease {
     /// The datacenter number.

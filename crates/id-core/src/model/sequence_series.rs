@@ -7,7 +7,7 @@
 use super::{Room, Run};
 use crate::{Error, Result};
 
-/// The settings that `alter` can change.
+/// The settings that decide which value follows which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub increment: i64,
@@ -24,6 +24,10 @@ impl Shape {
             _ if value > max => Err(Error::invalid(format!("{what} {value} is above max {max}"))),
             _ => Ok(()),
         }
+    }
+
+    pub fn contains(&self, value: i64) -> bool {
+        (self.min..=self.max).contains(&value)
     }
 
     /// Where a lap begins, and where it ends.

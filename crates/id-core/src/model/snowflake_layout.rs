@@ -112,6 +112,16 @@ impl Layout {
         &[(Timestamp, 39), (Sequence, 8), (Worker, 16)],
     );
 
+    /// Sonyflake's fields, since 2025: the default of its version 2.
+    pub const SONYFLAKE_V2: Self = Self {
+        epoch_us: 1_735_689_600_000_000,
+        ..Self::SONYFLAKE
+    };
+
+    /// 48 bits of Unix milliseconds, then 16 sequence. It has no worker, so only one generator can
+    /// run at a time.
+    pub const MASTODON: Self = Self::pack(0, 1000, &[(Timestamp, 48), (Sequence, 16)]);
+
     /// 41 bits of milliseconds since 2025, 5 worker, 7 sequence. JavaScript holds every ID exactly.
     pub const JS_SAFE: Self = Self::pack(
         1_735_689_600_000_000,
@@ -150,6 +160,15 @@ impl Layout {
             return Ok(Self::pack(epoch_us, tick_us, fields));
         };
         Err(Error::invalid(format!("a layout {problem}")))
+    }
+
+    /// The same fields and tick, counted from another epoch.
+    ///
+    /// # Errors
+    /// `InvalidInput` unless the epoch is a whole millisecond from 1970 on.
+    pub fn with_epoch(self, epoch: SystemTime) -> Result<Self> {
+        let epoch_us = Self::custom(epoch, self.tick(), CLASSIC)?.epoch_us;
+        Ok(Self { epoch_us, ..self })
     }
 
     const fn pack(epoch_us: i64, tick_us: i64, mut high_to_low: &[(Field, u8)]) -> Self {

@@ -10,11 +10,13 @@ use crate::clock::{system_time, unix_us};
 use crate::setting::one_of;
 use crate::{Error, Result};
 
-const PRESETS: [(&str, Layout); 5] = [
+const PRESETS: [(&str, Layout); 7] = [
     ("twitter", Layout::TWITTER),
     ("discord", Layout::DISCORD),
     ("instagram", Layout::INSTAGRAM),
     ("sonyflake", Layout::SONYFLAKE),
+    ("sonyflake-v2", Layout::SONYFLAKE_V2),
+    ("mastodon", Layout::MASTODON),
     ("js-safe", Layout::JS_SAFE),
 ];
 

@@ -1,7 +1,7 @@
-//! The settings of a `Sequence`, and changes to them.
+//! The settings of a `Sequence`.
 
 use crate::config::{BaseConfig, base_settings};
-use crate::model::{IntegerType, Series, Shape, Spec};
+use crate::model::{Alteration, IntegerType, Series, Shape, Spec};
 use crate::setting::same_setting;
 use crate::{Error, Result};
 
@@ -157,58 +157,5 @@ impl SequenceConfig {
         same_setting("min", given.min, shape.min)?;
         same_setting("max", given.max, shape.max)?;
         same_setting("cycle", given.cycle, shape.cycle)
-    }
-}
-
-/// A change for [`Sequence::alter`](crate::Sequence::alter). What is not set stays as it is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Alteration {
-    increment: Option<i64>,
-    min: Option<i64>,
-    max: Option<i64>,
-    cycle: Option<bool>,
-}
-
-impl Alteration {
-    /// A change of nothing.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The next value is the last one reserved plus this.
-    #[must_use]
-    pub fn increment(mut self, increment: i64) -> Self {
-        self.increment = Some(increment);
-        self
-    }
-
-    /// The new lowest value.
-    #[must_use]
-    pub fn min(mut self, min: i64) -> Self {
-        self.min = Some(min);
-        self
-    }
-
-    /// The new highest value.
-    #[must_use]
-    pub fn max(mut self, max: i64) -> Self {
-        self.max = Some(max);
-        self
-    }
-
-    /// Whether to cycle from now on.
-    #[must_use]
-    pub fn cycle(mut self, cycle: bool) -> Self {
-        self.cycle = Some(cycle);
-        self
-    }
-
-    pub(super) fn applied_to(&self, shape: Shape) -> Shape {
-        Shape {
-            increment: self.increment.unwrap_or(shape.increment),
-            min: self.min.unwrap_or(shape.min),
-            max: self.max.unwrap_or(shape.max),
-            cycle: self.cycle.unwrap_or(shape.cycle),
-        }
     }
 }

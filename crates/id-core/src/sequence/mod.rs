@@ -6,12 +6,12 @@ mod record;
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::config::{Alteration, SequenceConfig};
+pub use self::config::SequenceConfig;
 use self::record::{SequenceRecord, spec};
 use crate::counter::open::{self, Creation, Open, find};
-use crate::counter::{Counter, CountingRecord, RecordBlocks};
+use crate::counter::{Counter, CountingRecord, RecordBlocks, Snapshot};
 use crate::draw::{SequenceRange, fast_or};
-use crate::model::{Definition, Kind};
+use crate::model::{Alteration, Definition, Kind};
 use crate::refill::{Delivery, Engine, Sizing};
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};
@@ -145,8 +145,8 @@ impl Sequence {
         self.changed(self.engine.source.record.restart(Some(value)).await)
     }
 
-    /// Changes the increment, bounds or cycle, going on from the last value reserved. Turning the
-    /// direction round **makes values repeat**.
+    /// Changes the increment, bounds, cycle, type or start, going on from the last value reserved.
+    /// Turning the direction round **makes values repeat**.
     ///
     /// If anything changes, this handle drops its cache at once. Other handles use up theirs first.
     ///
@@ -155,7 +155,8 @@ impl Sequence {
     /// of bounds; the sequence is then as it was. `InDoubt`, `NotFound`, or the store's error.
     ///
     /// # Cancel safety
-    /// If it is dropped or fails, or the process dies, it takes effect wholly or not at all.
+    /// If it is dropped or fails, or the process dies, the increment, bounds and cycle change
+    /// together or not at all. A new type or start may still be missing, so call it again.
     pub async fn alter(&self, alteration: Alteration) -> Result<()> {
         let record = &self.engine.source.record;
         self.changed(retry(record.counter().timeout(), || record.alter(alteration)).await)
@@ -192,6 +193,21 @@ impl Sequence {
     pub fn stats(&self) -> Stats {
         self.engine.stats()
     }
+
+    /// Whether another clone or a refill task uses this handle's blocks.
+    pub(crate) fn has_clones(&self) -> bool {
+        Arc::strong_count(&self.engine) > 1
+    }
+}
+
+/// As [`Sequence::alter`], with no handle.
+pub(crate) async fn alter_sequence(
+    counter: &Counter,
+    snapshot: &Snapshot,
+    alteration: Alteration,
+) -> Result<()> {
+    let record = SequenceRecord::new(counter.clone(), snapshot.revision);
+    retry(counter.timeout(), || record.alter(alteration)).await
 }
 
 impl Open for Sequence {

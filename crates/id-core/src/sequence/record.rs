@@ -2,12 +2,11 @@
 
 use std::sync::Mutex;
 
-use super::Alteration;
 use crate::Result;
 use crate::counter::recovery::{self, HighWater};
 use crate::counter::{Counter, CountingRecord, Grant, Mark, Reservation, Snapshot};
 use crate::lock::lock;
-use crate::model::{Kind, Run, Series, Spec};
+use crate::model::{Alteration, Kind, Run, Series, Spec};
 use crate::refill::{Block, Scale};
 use crate::retry::{ROUNDS, contended, once, retry};
 use crate::store::{Reserve, Revision};
@@ -87,18 +86,13 @@ impl SequenceRecord {
     pub async fn alter(&self, alteration: Alteration) -> Result<()> {
         for _ in 0..ROUNDS {
             let snapshot = self.load().await?;
-            let mut spec = spec(&snapshot)?;
-            let shape = alteration.applied_to(spec.series.shape);
-            if shape == spec.series.shape {
+            let Some(step) = alteration.next_step(spec(&snapshot)?, snapshot.mark)? else {
                 // Nothing to do, or done by an attempt whose reply was lost.
                 self.cut(snapshot.revision, 0);
                 return Ok(());
-            }
-            spec.pending = Some(shape);
-            spec.check()?;
-            let current = spec.series.last(snapshot.mark);
-            shape.check_within("the current value", current.unwrap_or(spec.series.origin))?;
-            if self.replace(&snapshot, spec, Mark::Keep).await?.is_some() {
+            };
+            let replaced = self.replace(&snapshot, step.spec, Mark::Keep).await?;
+            if replaced.is_some() && step.is_last {
                 self.cut(self.load().await?.revision, 0);
                 return Ok(());
             }

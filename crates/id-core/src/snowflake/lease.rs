@@ -155,11 +155,14 @@ impl Leaser {
     }
 
     /// The lease that `record` shows we were granted, though the reply did not arrive.
-    fn granted_unanswered(&self, record: &Snapshot) -> Option<HeldLease> {
+    fn granted_unanswered(&self, record: &Snapshot) -> Option<LeasedTicks> {
         let wrote_it = |asked: &&HeldLease| {
             (asked.record.as_ref()).is_some_and(|it| it.revision == record.revision)
         };
-        lock(&self.unanswered).iter().find(wrote_it).cloned()
+        lock(&self.unanswered)
+            .iter()
+            .find(wrote_it)
+            .map(|it| it.lease)
     }
 
     /// Takes the ticks from now, or from the end of `held`, to the end of a new lease: all of them
@@ -173,9 +176,10 @@ impl Leaser {
                 Slot::Ready(record) => *record,
                 Slot::Blocked(wait) => return Ok(Outcome::Blocked(wait)),
             };
-            if let Some(granted) = self.granted_unanswered(&record) {
-                return Ok(self.install(granted));
-            }
+            // Such a lease is only built on. The store may have failed that renewal because it is not
+            // durable, and only a further write that succeeds shows that it is.
+            let held = self.granted_unanswered(&record).or(held);
+            let lease_end = held.map(|lease| lease.to);
             let now_us = match self.definition.guarded {
                 true => record.seen.time_us,
                 false => self.issuer.now_us(),

@@ -15,7 +15,8 @@ const LAYERS: &[&[&str]] = &[
     &["refill"],
     &["counter"],
     &["hilo", "sequence", "snowflake", "external"],
-    &["generator", "typed", "keyed", "admin", "testing"],
+    &["generator"],
+    &["typed", "keyed", "admin", "testing"],
 ];
 
 fn layer_of(module: &str) -> usize {
@@ -73,6 +74,8 @@ fn no_module_imports_from_its_own_layer_or_a_later_one() {
         let (module, names) = export.split_once("::").unwrap();
         home_of.extend(first_segments(names).into_iter().map(|name| (name, module)));
     }
+    // An exported macro lives at the root.
+    home_of.insert("conformance_tests", "testing");
     let from_later_layers = wrong_imports("model", "use crate::{Error, HiLo};", &home_of);
     assert_eq!(Vec::from_iter(from_later_layers), ["hilo"]);
 

@@ -57,8 +57,38 @@ pub(super) fn in_doubt(snapshot: &Snapshot, remembered: Option<i64>) -> Error {
     )
 }
 
+/// Where a recovered counter goes on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Past {
+    Value(i64),
+    /// The operator vouches that the store has lost nothing.
+    StoredPosition,
+}
+
+/// Fails as [`recover`] would, and changes nothing.
+pub(crate) fn check_recovery(snapshot: &Snapshot, past: Past) -> Result<()> {
+    moved_past(snapshot, past).map(drop)
+}
+
+/// Fails if a counter that is not in doubt could still give `value`, or one before it.
+pub(crate) fn check_is_past(snapshot: &Snapshot, value: i64) -> Result<()> {
+    let is_past = match snapshot.definition.kind {
+        Kind::HiLo(formula) => formula.mark_past(value)? <= snapshot.mark,
+        Kind::Sequence(spec) => {
+            let (spec, mark) = spec.finished(snapshot.mark);
+            spec.series.mark_past(mark, value)? <= mark
+        }
+        other => return Err(other.is_not("hilo or a sequence")),
+    };
+    if !is_past {
+        let problem = format!("it is not in doubt, but has not got as far as {value}");
+        return Err(Error::invalid(problem).with_remedy("check that value, or advance the counter"));
+    }
+    Ok(())
+}
+
 /// Ends the doubt that `first` shows, and no later one.
-pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Result<()> {
+pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: Past) -> Result<()> {
     if !first.in_doubt() {
         return Err(
             Error::invalid("it is not in doubt, so there is nothing to recover")
@@ -72,7 +102,7 @@ pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Re
         // Discarded grants can still move the mark, which fails the swap but is the same doubt.
         snapshot = counter.read().await?.ok_or_else(not_found)?;
         if stamped && !snapshot.in_doubt() {
-            tracing::info!(counter = counter.name(), past, "recovered");
+            tracing::info!(counter = counter.name(), ?past, "recovered");
             return Ok(());
         }
         if snapshot.revision != first.revision || !snapshot.seen.has_incarnation_of(&first.seen) {
@@ -86,8 +116,23 @@ pub(crate) async fn recover(counter: &Counter, first: Snapshot, past: i64) -> Re
 }
 
 /// The settings and the mark with which the counter goes on after `past`. It never goes back.
-fn moved_past(snapshot: &Snapshot, past: i64) -> Result<(Kind, i64)> {
+fn moved_past(snapshot: &Snapshot, past: Past) -> Result<(Kind, i64)> {
     let on_record = snapshot.definition.doubt.and_then(Doubt::known_grant);
+    let past = match past {
+        Past::Value(value) => value,
+        Past::StoredPosition if on_record.is_some() => {
+            let problem = "a client saw its mark go back, so something was lost";
+            return Err(Error::invalid(problem).with_remedy("recover it past a value"));
+        }
+        Past::StoredPosition => return Ok((snapshot.definition.kind, snapshot.mark)),
+    };
+    // The loss may have taken a wider bound with it.
+    let widen_first = |error: Error| {
+        error.with_remedy(
+            "if values got that far, first raise the max with `idctl alter NAME --max N` (or lower \
+             the min), which works while the counter is in doubt",
+        )
+    };
     match snapshot.definition.kind {
         kind @ Kind::HiLo(formula) if !formula.paced => {
             let known = on_record.unwrap_or(0).min(formula.max);
@@ -96,11 +141,21 @@ fn moved_past(snapshot: &Snapshot, past: i64) -> Result<(Kind, i64)> {
                     "IDs up to {known} are known to have been granted, so {past} is too low"
                 )));
             }
-            Ok((kind, formula.mark_past(past)?.max(snapshot.mark)))
+            Ok((
+                kind,
+                formula
+                    .mark_past(past)
+                    .map_err(widen_first)?
+                    .max(snapshot.mark),
+            ))
         }
         Kind::Sequence(spec) => {
             let (mut spec, mark) = spec.finished(on_record.unwrap_or(0).max(snapshot.mark));
-            let mark = spec.series.mark_past(mark, past)?.max(mark);
+            let mark = spec
+                .series
+                .mark_past(mark, past)
+                .map_err(widen_first)?
+                .max(mark);
             let Some(series) = spec.series.rebased_past(mark, past) else {
                 return Ok((Kind::Sequence(spec), mark));
             };

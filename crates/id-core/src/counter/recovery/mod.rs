@@ -33,7 +33,9 @@ mod slot;
 use tokio::time::Instant;
 
 pub(crate) use self::high_water::HighWater;
-pub(crate) use self::manual::{check_implicit_creation, recover};
+pub(crate) use self::manual::{
+    Past, check_implicit_creation, check_is_past, check_recovery, recover,
+};
 pub(crate) use self::slot::{Slot, grant_by_swap, settle_slot};
 use crate::Result;
 use crate::counter::{Counter, Grant, Mark, Seen, Snapshot, not_found};

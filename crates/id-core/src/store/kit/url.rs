@@ -11,7 +11,20 @@ use crate::{Error, Result};
 /// an error would print it.
 pub fn split_authority(text: &str) -> Result<(&str, &str)> {
     let (authority, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
-    if rest.contains(['@', '#']) {
+    // libpq takes a bare `@` in an option's value, as in `user=app@server`. After a password that
+    // has a bare `?`, a key or a path would hold it.
+    let (path, options) = rest.split_once('?').unwrap_or((rest, ""));
+    let may_hold_at_sign = |pair: &&str| {
+        let key = pair
+            .split_once('=')
+            .unwrap_or_default()
+            .0
+            .trim()
+            .to_lowercase();
+        ["user", "password", "application_name"].contains(&&*key)
+    };
+    let others = options.split('&').filter(|pair| !may_hold_at_sign(pair));
+    if rest.contains('#') || others.chain([path]).any(|part| part.contains('@')) {
         return Err(Error::invalid(
             "percent-encode each @ / ? # in a password or an option (%40 %2F %3F %23)",
         ));

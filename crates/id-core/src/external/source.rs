@@ -1,0 +1,182 @@
+//! The trait for another application's counter, with its requests and replies.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::Result;
+
+/// A counter that belongs to another application: a sequence, or one number in a table.
+///
+/// The SQL stores give sources for PostgreSQL and MySQL. Implement it for another database.
+///
+/// # Contract
+///
+/// - **Durable.** Values are reported only once no crash of the database can give them out again.
+/// - **Only forward.** The source never creates the counter and never sets it back.
+/// - **Honest errors.** What may pass by itself is [`Unavailable`](crate::ErrorKind::Unavailable),
+///   and is retried. A counter that cannot be safe, because it cycles or is not crash-safe, is
+///   [`Refused`](crate::ErrorKind::Refused) by both calls.
+#[async_trait]
+pub trait ExternalSource: Send + Sync {
+    /// What errors and logs call this counter.
+    fn name(&self) -> &str;
+
+    /// Reads the largest key, and *after that* the counter. It changes nothing.
+    ///
+    /// # Errors
+    /// The database's own, or `NotFound` if the counter or the key column does not exist.
+    async fn inspect(&self) -> Result<Inspection>;
+
+    /// Reads the counter, then takes as many values as [`Take::allowed`] says. From a sequence, it
+    /// draws them. To a table, it adds their number, atomically with the reading.
+    ///
+    /// # Errors
+    /// As for [`inspect`](Self::inspect). Having too few values left is not an error.
+    async fn take(&self, request: Take) -> Result<Taken>;
+}
+
+macro_rules! forward {
+    ($pointer:ident) => {
+        #[async_trait]
+        impl<S: ExternalSource + ?Sized> ExternalSource for $pointer<S> {
+            fn name(&self) -> &str {
+                (**self).name()
+            }
+            async fn inspect(&self) -> Result<Inspection> {
+                (**self).inspect().await
+            }
+            async fn take(&self, request: Take) -> Result<Taken> {
+                (**self).take(request).await
+            }
+        }
+    };
+}
+forward!(Arc);
+forward!(Box);
+
+/// One reading of a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CounterState {
+    /// What a table holds, or the last value that a sequence has given to anyone or to any cache.
+    /// `None` for a sequence that is new or was restarted, and does not show where it stands.
+    pub last: Option<i64>,
+    /// The highest value that it can reach.
+    pub max: i64,
+    /// A sequence's increment. `None` for a table.
+    pub increment: Option<i64>,
+    /// Whether connections cache values, so that a later draw can rightly give a lower one.
+    pub is_cached: bool,
+}
+
+impl CounterState {
+    /// A sequence of which each connection caches `cache` values.
+    pub fn sequence(last: Option<i64>, max: i64, increment: i64, cache: i64) -> Self {
+        Self {
+            last,
+            max,
+            increment: Some(increment),
+            is_cached: cache > 1,
+        }
+    }
+
+    /// A number in a table, whose column can hold up to `max`.
+    pub fn table(value: i64, max: i64) -> Self {
+        Self {
+            last: Some(value),
+            max,
+            increment: None,
+            is_cached: false,
+        }
+    }
+}
+
+/// The reply to [`ExternalSource::inspect`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The counter, as read after the largest key.
+    pub counter: CounterState,
+    /// The largest key in the column that the IDs go into, unless it is empty or is not checked.
+    pub largest_key: Option<i64>,
+    /// The highest ID that fits that column.
+    pub max_key: i64,
+}
+
+impl Inspection {
+    /// A reply that says nothing about keys.
+    pub fn new(counter: CounterState) -> Self {
+        Self {
+            counter,
+            largest_key: None,
+            max_key: i64::MAX,
+        }
+    }
+
+    /// Adds what the key column holds, and what it can hold.
+    #[must_use]
+    pub fn keys(self, largest_key: Option<i64>, max_key: i64) -> Self {
+        Self {
+            largest_key,
+            max_key,
+            ..self
+        }
+    }
+}
+
+/// A request for values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Take {
+    /// How many to take at most. It may be 0.
+    pub count: u64,
+    /// Take none unless this many are left. It may be above `count`, if more requests will follow.
+    pub needed: u64,
+    /// Take no value above this.
+    pub limit: i64,
+}
+
+impl Take {
+    /// A request with these contents.
+    pub fn new(count: u64, needed: u64, limit: i64) -> Self {
+        Self {
+            count,
+            needed,
+            limit,
+        }
+    }
+
+    /// The rule: how many values to take from a counter in this state. A sequence that does not
+    /// show where it stands gives one, since asking for too many would burn all that it has left.
+    pub fn allowed(&self, counter: &CounterState) -> u64 {
+        let Some(last) = counter.last else {
+            return self.count.min(1);
+        };
+        let end = self.limit.min(counter.max).max(last);
+        let left = end.abs_diff(last) / counter.increment.unwrap_or(1).max(1) as u64;
+        if left < self.needed {
+            return 0;
+        }
+        self.count.min(left)
+    }
+}
+
+/// The reply to [`ExternalSource::take`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Taken {
+    /// The counter before anything was taken.
+    pub before: CounterState,
+    /// The values taken, in the order drawn, as runs of values that are one increment apart. A
+    /// table that went from `s` to `t` gives the one run `s + 1..=t`.
+    pub runs: Vec<RangeInclusive<i64>>,
+}
+
+impl Taken {
+    /// A reply with these contents.
+    pub fn new(before: CounterState, runs: Vec<RangeInclusive<i64>>) -> Self {
+        Self { before, runs }
+    }
+}

@@ -1,0 +1,110 @@
+//! One trait over all the generators.
+
+use std::fmt;
+
+use async_trait::async_trait;
+
+use crate::draw::check_batch_size;
+use crate::{ExternalIds, HiLo, Result, Sequence, Snowflake, Stats, UncheckedSnowflake};
+
+/// What every generator can do. Use it to choose one at run time, or to check and measure them all
+/// in one loop.
+///
+/// A call through this trait allocates its future. In a hot loop, try
+/// [`try_next_id`](Self::try_next_id) first.
+///
+/// ```
+/// use id_core::{HiLo, IdGenerator, MemoryStore, Sequence};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> id_core::Result<()> {
+/// let store = MemoryStore::new();
+/// let generators: [Box<dyn IdGenerator>; 2] = [
+///     Box::new(HiLo::create(store.clone(), "orders").await?),
+///     Box::new(Sequence::create(store, "tickets").await?),
+/// ];
+/// for generator in &generators {
+///     generator.ready().await?;
+///     assert_eq!(generator.next_ids(2).await?, [1, 2]);
+///     assert_eq!(generator.stats().issued, 2);
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[async_trait]
+pub trait IdGenerator: Send + Sync {
+    /// Draws one ID.
+    ///
+    /// # Errors
+    /// The generator's own.
+    async fn next_id(&self) -> Result<i64>;
+
+    /// Draws `count` IDs, all or nothing.
+    ///
+    /// # Errors
+    /// `InvalidInput` above 2<sup>24</sup>, or the generator's own.
+    async fn next_ids(&self, count: usize) -> Result<Vec<i64>>;
+
+    /// Draws one ID if that needs no waiting. The default never does.
+    fn try_next_id(&self) -> Option<i64> {
+        None
+    }
+
+    /// Resolves once a draw can be served, without using up an ID.
+    ///
+    /// # Errors
+    /// The error that a draw would get.
+    async fn ready(&self) -> Result<()>;
+
+    /// The counter's name.
+    fn name(&self) -> &str;
+
+    /// What this handle and its clones have done so far.
+    fn stats(&self) -> Stats;
+}
+
+impl fmt::Debug for dyn IdGenerator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("IdGenerator").field(&self.name()).finish()
+    }
+}
+
+macro_rules! implement {
+    ($generator:ident, $next_id:path, $next_ids:path) => {
+        #[async_trait]
+        impl IdGenerator for $generator {
+            async fn next_id(&self) -> Result<i64> {
+                $next_id(self).await
+            }
+            async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+                $next_ids(self, count).await
+            }
+            #[inline]
+            fn try_next_id(&self) -> Option<i64> {
+                $generator::try_next_id(self)
+            }
+            async fn ready(&self) -> Result<()> {
+                $generator::ready(self).await
+            }
+            fn name(&self) -> &str {
+                $generator::name(self)
+            }
+            fn stats(&self) -> Stats {
+                $generator::stats(self)
+            }
+        }
+    };
+    ($generator:ident) => {
+        implement!($generator, $generator::next_id, $generator::next_ids);
+    };
+}
+implement!(HiLo);
+implement!(Sequence, Sequence::next_value, next_values);
+implement!(Snowflake);
+implement!(UncheckedSnowflake);
+implement!(ExternalIds);
+
+async fn next_values(sequence: &Sequence, count: usize) -> Result<Vec<i64>> {
+    check_batch_size(count).map_err(|error| error.about(sequence.name()))?;
+    Ok(sequence.next_range(count).await?.iter().collect())
+}
