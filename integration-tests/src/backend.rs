@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use id_core::{HiSource, MemoryStore};
 
 use crate::process::Folder;
-use crate::{BlockingMap, Cluster, PgBouncer, Postgres, Redis, Sentinel};
+use crate::{BlockingMap, Cluster, MySql, PgBouncer, Postgres, Redis, SQLX, Sentinel, connect_any};
 
 // One server of each kind for a whole run. Each place has its own prefix or table there.
 static REDIS: LazyLock<Redis> = LazyLock::new(Redis::durable);
@@ -14,6 +14,7 @@ static SENTINEL: LazyLock<Sentinel> = LazyLock::new(|| Sentinel::start(60_000));
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(""));
 static POSTGRES: LazyLock<Postgres> = LazyLock::new(|| Postgres::start(""));
 static PGBOUNCER: LazyLock<PgBouncer> = LazyLock::new(|| PgBouncer::start(&POSTGRES));
+static MYSQL: LazyLock<MySql> = LazyLock::new(|| MySql::start(""));
 
 /// Every kind of store that the shared tests run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,9 @@ pub enum Backend {
     Cluster,
     Postgres,
     PgBouncer,
+    Sqlx,
+    SqlxPgBouncer,
+    MySql,
     Blocking,
 }
 
@@ -37,7 +41,7 @@ impl Backend {
         // A long timeout, since a loaded machine is not what these tests are about.
         let options = "durability=trusted&timeout_ms=30000";
         let redis = |url| Kind::Url(format!("{url}?{options}&prefix=t{number}:"), None);
-        let postgres = |url| Kind::Url(format!("{url}?{options}&table=t{number}"), None);
+        let sql = |url| Kind::Url(format!("{url}?{options}&table=t{number}"), None);
         let kind = match self {
             Self::Memory => Kind::Shared(Arc::new(MemoryStore::new())),
             Self::Blocking => {
@@ -52,8 +56,11 @@ impl Backend {
             Self::Redis => redis(REDIS.url()),
             Self::Sentinel => redis(SENTINEL.url()),
             Self::Cluster => redis(CLUSTER.url()),
-            Self::Postgres => postgres(POSTGRES.url()),
-            Self::PgBouncer => postgres(PGBOUNCER.url()),
+            Self::Postgres => sql(POSTGRES.url()),
+            Self::PgBouncer => sql(PGBOUNCER.url()),
+            Self::Sqlx => sql(format!("{SQLX}{}", POSTGRES.url())),
+            Self::SqlxPgBouncer => sql(format!("{SQLX}{}", PGBOUNCER.url())),
+            Self::MySql => sql(MYSQL.url()),
         };
         Place {
             backend: self,
@@ -89,7 +96,7 @@ impl Place {
     pub async fn connect(&self) -> Arc<dyn HiSource> {
         match &self.kind {
             Kind::Shared(store) => Arc::clone(store),
-            Kind::Url(url, _) => id_store_any::connect(url).await.unwrap(),
+            Kind::Url(url, _) => connect_any(url).await.unwrap(),
         }
     }
 }

@@ -4,16 +4,20 @@
 
 mod backend;
 mod blocking_map;
+mod mysql;
 mod postgres;
 mod process;
 mod proxy;
 mod redis;
+mod sql;
 mod topology;
 
 pub use self::redis::*;
 pub use backend::*;
 pub use blocking_map::*;
+pub use mysql::*;
 pub use postgres::*;
 pub use process::*;
 pub use proxy::*;
+pub use sql::*;
 pub use topology::*;

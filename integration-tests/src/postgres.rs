@@ -10,8 +10,16 @@ use rustix::process::Signal;
 
 use crate::process::{Folder, Port, Process, hand_over, output, signal, unprivileged, wait_until};
 
-static PROGRAMS: LazyLock<PathBuf> =
-    LazyLock::new(|| output(Command::new("pg_config").arg("--bindir")).into());
+/// The folder `POSTGRES_BINDIR` if that is set, or else the one that `pg_config` names.
+static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let installed = || output(Command::new("pg_config").arg("--bindir")).into();
+    std::env::var_os("POSTGRES_BINDIR").map_or_else(installed, PathBuf::from)
+});
+
+/// One of PostgreSQL's programs, such as `psql`.
+pub fn postgres_program(name: &str) -> Command {
+    Command::new(PROGRAMS.join(name))
+}
 
 /// A PostgreSQL server. The superuser `admin` needs no password; every other role does.
 #[derive(Debug)]
@@ -134,6 +142,11 @@ impl Postgres {
     /// What the server has logged since it was last started.
     pub fn log(&self) -> String {
         fs::read_to_string(self.folder.join("server.log")).unwrap()
+    }
+
+    /// Its own folder, which it can write.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// Its port.

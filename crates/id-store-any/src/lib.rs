@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use id_core::{Error, ErrorKind, HiSource, MemoryStore, Result};
 
 /// Each scheme's feature, whether it is on, and how its URLs start.
-const BACKENDS: [(&str, bool, &str); 3] = [
+const BACKENDS: [(&str, bool, &str); 4] = [
     ("sqlite", cfg!(feature = "sqlite"), "sqlite:"),
     (
         "redis",
@@ -15,6 +15,7 @@ const BACKENDS: [(&str, bool, &str); 3] = [
         "redis[s][+sentinel|+cluster]://",
     ),
     ("postgres", cfg!(feature = "postgres"), "postgres[ql]://"),
+    ("mysql", cfg!(feature = "mysql"), "mysql://"),
 ];
 
 /// Connects to the store that `url` names. Each `memory:` is a new, empty store.
@@ -28,6 +29,7 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
     let backend = match scheme.split('+').next().unwrap_or_default() {
         "rediss" | "valkey" | "valkeys" | "unix" => "redis",
         "postgresql" => "postgres",
+        "mariadb" => "mysql",
         backend => backend,
     };
     match backend {
@@ -41,13 +43,15 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
         "redis" => shared(id_store_redis::RedisStore::connect(url)),
         #[cfg(feature = "postgres")]
         "postgres" => shared(id_store_postgres::PostgresStore::connect(url)),
+        #[cfg(feature = "mysql")]
+        "mysql" => shared(id_store_sqlx::SqlxStore::connect_mysql(url)),
         // An unknown scheme is not named: in a mangled URL it can be a password.
-        _ => refuse(
-            match BACKENDS.iter().any(|&(feature, ..)| feature == backend) {
-                true => format!("it needs the `{backend}` feature of id-store-any"),
-                false => "its scheme is missing or unknown".into(),
-            },
-        ),
+        _ if BACKENDS.iter().all(|&(feature, ..)| feature != backend) => {
+            refuse("its scheme is missing or unknown".into())
+        }
+        _ => refuse(format!(
+            "it needs the `{backend}` feature of id-store-any or id-cli"
+        )),
     }
 }
 
@@ -62,6 +66,8 @@ fn shared(
 fn refuse(problem: String) -> Connecting {
     let enabled = BACKENDS.iter().filter(|(_, on, _)| *on);
     let accepted: String = enabled.map(|(.., start)| format!(", {start}")).collect();
-    let message = format!("bad store URL: {problem}; this program accepts memory:{accepted}");
-    Box::pin(ready(Err(Error::new(ErrorKind::InvalidInput, message))))
+    let error = Error::new(ErrorKind::InvalidInput, format!("bad store URL: {problem}"));
+    Box::pin(ready(Err(
+        error.with_remedy(format!("this program accepts memory:{accepted}"))
+    )))
 }

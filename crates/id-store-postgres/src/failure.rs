@@ -1,52 +1,57 @@
-//! Which of the driver's errors may pass by themselves, and what to do about each. Pure.
+//! Which of the driver's own errors may pass by themselves, and what to do about each. Pure.
 
 use std::error::Error as _;
 use std::io;
 
 use id_core::{Error, ErrorKind};
-use tokio_postgres::error::DbError;
+use id_sql::Failure;
+use tokio_postgres::error::SqlState;
 
-/// Gives the driver's error a kind and a remedy, and keeps it as the source.
-pub(crate) fn classify(error: tokio_postgres::Error) -> Error {
-    let io_error = error.source().and_then(|it| it.downcast_ref::<io::Error>());
-    let (kind, remedy) = match (error.as_db_error(), io_error.map(io::Error::kind)) {
-        (Some(refusal), _) => classify_refusal(refusal),
-        // A certificate that failed its check, or a server that speaks another protocol.
-        (_, Some(io::ErrorKind::InvalidData)) => (
-            ErrorKind::Refused,
-            "check the port, sslmode and sslrootcert",
-        ),
-        // The driver itself gave up, as when the server asks for a password and the URL has none.
-        (_, None) if !error.is_closed() => (ErrorKind::Refused, "check the URL"),
-        _ => (ErrorKind::Unavailable, "check the server and the URL"),
-    };
-    Error::with_source(kind, describe(&error), error).with_remedy(remedy)
+fn io_error(error: &tokio_postgres::Error) -> Option<&io::Error> {
+    error.source()?.downcast_ref()
 }
 
-/// Sorts an error that the server sent, by its SQLSTATE.
-fn classify_refusal(error: &DbError) -> (ErrorKind, &'static str) {
-    let code = error.code().code();
-    match code.get(..2).unwrap_or(code) {
-        // PgBouncer reports a wrong password under class 08.
-        class if class == "28" || error.message().contains("authentication failed") => {
-            (ErrorKind::Refused, "check the user and password")
-        }
-        // The connection, a read-only server, a rollback, resources, a lock, a shutdown, the disk.
-        "08" | "25" | "40" | "53" | "55" | "57" | "58" => {
-            (ErrorKind::Unavailable, "check the server")
-        }
-        // The proxies of Neon and Supabase report passing faults as internal errors.
-        _ if code == "XX000" => (ErrorKind::Unavailable, "check the server"),
-        _ if code == "42501" => (
-            ErrorKind::Refused,
-            "the role needs SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the \
-             schema if the table is missing",
-        ),
-        _ => (
-            ErrorKind::Refused,
-            "check the database, schema and table in the URL",
-        ),
+/// Keeps the driver's error as the source.
+pub(crate) fn classify(error: tokio_postgres::Error) -> Failure {
+    if let Some(code) = error.code() {
+        return Failure::from_server(code.code().to_owned(), describe(&error), error);
     }
+    let (kind, remedy) = match io_error(&error) {
+        Some(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+            (ErrorKind::Refused, remedy_for_invalid_data(cause))
+        }
+        // The driver itself gave up, as when the server asks for a password and the URL has none.
+        None if !error.is_closed() => (ErrorKind::Refused, "check the URL".into()),
+        _ => (
+            ErrorKind::Unavailable,
+            "check the server and the URL".into(),
+        ),
+    };
+    Error::with_source(kind, describe(&error), error)
+        .with_remedy(remedy)
+        .into()
+}
+
+/// A certificate that failed its check, or a server that speaks another protocol.
+fn remedy_for_invalid_data(_cause: &io::Error) -> String {
+    #[cfg(feature = "tls")]
+    match _cause.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(cause)) => {
+            return id_tls::remedy_for(cause, "sslrootcert");
+        }
+        Some(rustls::Error::AlertReceived(_)) => {
+            return "give a client certificate that the server accepts, as sslcert and sslkey"
+                .into();
+        }
+        _ => {}
+    }
+    "check the port and sslmode".into()
+}
+
+/// Whether pg_hba.conf has no rule for the connection, or the handshake failed.
+pub(crate) fn may_work_without_tls(error: &tokio_postgres::Error) -> bool {
+    error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+        || io_error(error).is_some_and(|cause| cause.kind() == io::ErrorKind::InvalidData)
 }
 
 /// The error with its cause. The driver's own message names only the stage that failed.

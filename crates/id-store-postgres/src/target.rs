@@ -1,30 +1,23 @@
-//! Where the counters are, and how to reach them.
+//! The servers, and how to reach them.
 
 use std::fmt;
+use std::time::Duration;
 
-use id_core::store::kit::StoreOptions;
-use id_core::{Error, ErrorKind};
+use id_core::store::kit::PasswordSource;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
-use crate::tls_settings::CertificateCheck;
+use crate::tls_settings::TlsSettings;
 
 /// What a URL says. It displays as the hosts, and never as the password.
 pub(crate) struct Target {
     /// The driver's settings, once for each host.
     pub configs: Vec<Config>,
-    /// Quoted, and with its schema, so that no role's search path leads to a second table.
-    pub table: String,
-    pub options: StoreOptions,
+    /// Takes the place of the password in those settings.
+    pub password: Option<PasswordSource>,
+    pub timeout: Duration,
     #[cfg_attr(not(feature = "tls"), allow(dead_code))]
-    pub certificate_check: CertificateCheck,
-}
-
-impl Target {
-    /// An error that names the hosts.
-    pub fn error(&self, kind: ErrorKind, problem: impl Into<String>) -> Error {
-        Error::new(kind, problem).with_context(self)
-    }
+    pub tls: TlsSettings,
 }
 
 impl fmt::Display for Target {

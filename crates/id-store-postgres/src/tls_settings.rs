@@ -1,14 +1,20 @@
-//! What `sslmode` and `sslrootcert` mean. Pure.
+//! What the TLS options mean. Pure.
 
 use std::path::PathBuf;
 
 use id_core::{Error, ErrorKind, Result};
 use tokio_postgres::config::SslMode;
 
+use crate::options::Options;
+
+#[cfg_attr(not(feature = "tls"), allow(dead_code))]
 pub(crate) struct TlsSettings {
     /// Whether the driver asks for TLS, and whether it insists.
     pub mode: SslMode,
     pub certificate_check: CertificateCheck,
+    /// The files of the client's certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+    pub needs_tls_1_3: bool,
 }
 
 /// What is checked of the server's certificate. A path is a file of root certificates.
@@ -21,11 +27,16 @@ pub(crate) enum CertificateCheck {
 }
 
 impl TlsSettings {
-    /// Reads the two options as libpq does, except that `verify-full` needs no file.
-    pub fn read(sslmode: Option<&str>, sslrootcert: Option<&str>) -> Result<Self> {
+    /// Reads the options as libpq does, except that `verify-full` needs no file, and that no file in
+    /// the home folder is read. TLS is never used on a Unix socket.
+    pub fn read(options: &Options, has_tcp_host: bool) -> Result<Self> {
         use CertificateCheck::{Issuer, IssuerAndHost, Nothing};
         let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
-        let (mode, certificate_check) = match (sslmode, sslrootcert) {
+        let word = |key| options.get(key).map(|it| it.trim().to_lowercase());
+        let (mode, certificate_check) = match (
+            word("sslmode").as_deref(),
+            options.get("sslrootcert"),
+        ) {
             (Some("disable"), _) => (SslMode::Disable, Nothing),
             (None | Some("verify-full"), Some("system")) | (Some("verify-full"), None) => {
                 (SslMode::Require, IssuerAndHost(None))
@@ -44,12 +55,27 @@ impl TlsSettings {
                 );
             }
         };
-        if mode == SslMode::Require && !cfg!(feature = "tls") {
-            return invalid("that sslmode needs the crate's `tls` feature");
+        let identity = match (options.get("sslcert"), options.get("sslkey")) {
+            (Some(cert), Some(key)) => Some((cert.into(), key.into())),
+            (None, _) => None,
+            (Some(_), None) => return invalid("sslcert needs sslkey"),
+        };
+        let needs_tls_1_3 = match word("ssl_min_protocol_version").as_deref() {
+            None | Some("tlsv1" | "tlsv1.1" | "tlsv1.2") => false,
+            Some("tlsv1.3") => true,
+            Some(_) => return invalid("ssl_min_protocol_version must be from TLSv1 to TLSv1.3"),
+        };
+        if mode == SslMode::Require && has_tcp_host && !cfg!(feature = "tls") {
+            return invalid(
+                "that sslmode, from the URL or PGSSLMODE, needs the crate's `tls` feature",
+            );
         }
+        let is_used = has_tcp_host && mode != SslMode::Disable;
         Ok(Self {
             mode,
-            certificate_check,
+            certificate_check: if is_used { certificate_check } else { Nothing },
+            identity: identity.filter(|_| is_used),
+            needs_tls_1_3,
         })
     }
 }

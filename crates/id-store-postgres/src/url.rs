@@ -1,29 +1,22 @@
 //! Reading a URL. Pure.
 
-use std::collections::BTreeMap;
-
-use id_core::store::kit::{PlusSign, StoreOptions, read_options, split_authority};
-use id_core::{Durability, Error, ErrorKind, Result};
+use id_core::store::kit::split_authority;
+use id_core::{Error, ErrorKind, Result};
+use id_sql::Settings;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use postgres_protocol::escape::escape_identifier;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, TargetSessionAttrs};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 
 use crate::failure::describe;
+use crate::options::Options;
 use crate::target::Target;
 use crate::tls_settings::TlsSettings;
 
-const OUR_OPTIONS: &str = "schema, table, durability, timeout_ms, accept_risk, \
-    sslmode, sslrootcert, host, hostaddr, port";
-const DRIVER_OPTIONS: &str = "user, password, dbname, options, application_name, connect_timeout, \
-    tcp_user_timeout, keepalives, keepalives_idle, keepalives_interval, keepalives_retries, \
-    target_session_attrs, channel_binding, load_balance_hosts, sslnegotiation";
-
-/// The server would cut a longer identifier short.
-const MAX_IDENTIFIER_BYTES: usize = 63;
-
-/// Reads a store's URL.
-pub(crate) fn parse(text: &str) -> Result<Target> {
+/// Reads a store's URL. `variable` looks up the environment.
+pub(crate) fn parse(
+    text: &str,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<(Target, Settings)> {
     let is_ours = |scheme: &str| matches!(&*scheme.to_lowercase(), "postgres" | "postgresql");
     let (_, text) = (text.trim().split_once("://"))
         .filter(|(scheme, _)| is_ours(scheme))
@@ -34,49 +27,77 @@ pub(crate) fn parse(text: &str) -> Result<Target> {
     let login = login.replace('@', "%40") + if login.is_empty() { "" } else { "@" };
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
 
-    let (mut schema, mut table) = (escape_identifier("public"), escape_identifier("id_records"));
-    let mut options = StoreOptions::new(Durability::Trusted);
-    let (mut sslmode, mut sslrootcert) = (None, None);
-    let (mut for_driver, mut addresses) = (String::new(), BTreeMap::new());
-    let accepted = format!("{OUR_OPTIONS}, {DRIVER_OPTIONS}");
-    let read_option = |key: &str, value: &str| {
-        let pair = |it| format!("{key}={}&", utf8_percent_encode(it, NON_ALPHANUMERIC));
-        match key {
-            "schema" => schema = quoted_identifier(value.trim())?,
-            "table" => table = quoted_identifier(value.trim())?,
-            "sslmode" => sslmode = Some(value.trim().to_lowercase()),
-            "sslrootcert" => sslrootcert = Some(value.to_owned()),
-            "host" | "hostaddr" | "port" => {
-                let pairs: String = value.split(',').map(pair).collect();
-                addresses.insert(key.to_owned(), pairs);
-            }
-            _ if DRIVER_OPTIONS.split(", ").any(|known| known == key) => {
-                for_driver += &pair(value);
-            }
-            _ => return options.read(key, value),
-        }
-        Ok(true)
-    };
-    read_options(query, PlusSign::Literal, &accepted, read_option).map_err(bad_url)?;
+    let (mut options, settings) = Options::read(query).map_err(bad_url)?;
+    let (login_and_path, authority) = (
+        driver_config(&format!("{login}{path}"))?,
+        driver_config(hosts)?,
+    );
+    let no_name = Host::Tcp(String::new());
+    let given = [
+        (
+            "host",
+            authority.get_hosts().iter().any(|host| *host != no_name),
+        ),
+        ("port", hosts.contains(':')),
+        (
+            "user",
+            login_and_path.get_user().is_some_and(|it| !it.is_empty()),
+        ),
+        (
+            "password",
+            login_and_path
+                .get_password()
+                .is_some_and(|it| !it.is_empty()),
+        ),
+        ("dbname", login_and_path.get_dbname().is_some()),
+    ];
+    let given = Vec::from_iter(
+        given
+            .into_iter()
+            .filter_map(|(key, is_given)| is_given.then_some(key)),
+    );
+    options.fill_in(&given, variable);
 
-    let mut config = driver_config(&format!("{login}{path}?{for_driver}"))?;
-    let addresses = driver_config(&format!("?{}", String::from_iter(addresses.into_values())))?;
+    let mut config = driver_config(&format!("{login}{path}?{}", query_of(options.for_driver())))?;
+    let timeout = settings.options.timeout;
     if config.get_connect_timeout().is_none() {
         // So that a silent address leaves time for its host's next one.
-        config.connect_timeout(options.timeout / 2);
+        config.connect_timeout(timeout / 2);
     }
     if config.get_application_name().is_none() {
-        config.application_name(env!("CARGO_PKG_NAME"));
+        let fallback = options.get("fallback_application_name");
+        config.application_name(fallback.unwrap_or(env!("CARGO_PKG_NAME")));
     }
-    let tls = TlsSettings::read(sslmode.as_deref(), sslrootcert.as_deref()).map_err(bad_url)?;
-    config.ssl_mode(tls.mode);
     config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-    Ok(Target {
-        configs: config_per_host(&config, &driver_config(hosts)?, &addresses)?,
-        table: format!("{schema}.{table}"),
-        options,
-        certificate_check: tls.certificate_check,
-    })
+    let lists = ["host", "hostaddr", "port"].map(|key| Some((key, options.get(key)?)));
+    let addresses = (lists.into_iter().flatten())
+        .flat_map(|(key, list)| list.split(',').map(move |item| (key, item)));
+    let addresses = driver_config(&format!("?{}", query_of(addresses)))?;
+    let mut configs = config_per_host(&config, &authority, &addresses)?;
+
+    let is_tcp = |config: &Config| {
+        matches!(config.get_hosts(), [Host::Tcp(_)]) || !config.get_hostaddrs().is_empty()
+    };
+    let tls = TlsSettings::read(&options, configs.iter().any(is_tcp)).map_err(bad_url)?;
+    for config in &mut configs {
+        config.ssl_mode(if is_tcp(config) {
+            tls.mode
+        } else {
+            SslMode::Disable
+        });
+    }
+    let target = Target {
+        configs,
+        password: None,
+        timeout,
+        tls,
+    };
+    Ok((target, settings))
+}
+
+fn query_of<'a>(options: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let pair = |(key, value)| format!("{key}={}&", utf8_percent_encode(value, NON_ALPHANUMERIC));
+    options.map(pair).collect()
 }
 
 /// Lets the driver read a part of the URL.
@@ -98,7 +119,7 @@ fn config_per_host(base: &Config, authority: &Config, options: &Config) -> Resul
         hosts.extend(addresses.iter().map(|it| Host::Tcp(it.to_string())));
     }
     if hosts.is_empty() {
-        return Err(invalid("it has no host"));
+        return Err(invalid("it has no host, and PGHOST is not set"));
     }
     let ports = either(either(options.get_ports(), authority.get_ports()), &[5432]);
     if ![1, hosts.len()].contains(&ports.len()) || ![0, hosts.len()].contains(&addresses.len()) {
@@ -118,18 +139,6 @@ fn config_per_host(base: &Config, authority: &Config, options: &Config) -> Resul
         config
     };
     Ok(hosts.into_iter().enumerate().map(config).collect())
-}
-
-fn quoted_identifier(name: &str) -> Result<String> {
-    if !(1..=MAX_IDENTIFIER_BYTES).contains(&name.len()) || name.contains(char::is_control) {
-        return Err(Error::new(
-            ErrorKind::InvalidInput,
-            format!(
-                "schema and table must be 1 to {MAX_IDENTIFIER_BYTES} bytes without control characters"
-            ),
-        ));
-    }
-    Ok(escape_identifier(name))
 }
 
 fn invalid(problem: impl Into<String>) -> Error {

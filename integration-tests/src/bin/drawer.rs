@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::{Parser, ValueEnum};
 use id_core::store::{Get, List, Page, Record, Reply, Swap, async_trait};
 use id_core::{
-    Alteration, Durability, HiLo, HiLoConfig, HiSource, Refill, Result, Sequence, SequenceConfig,
-    Snowflake, SnowflakeConfig,
+    Alteration, Durability, HiLo, HiLoConfig, HiSource, Keyed, Refill, Result, Sequence,
+    SequenceConfig, Snowflake, SnowflakeConfig,
 };
 use rustix::process::{Signal, getpid, kill_process};
 
@@ -38,6 +38,8 @@ enum Job {
     Hilo,
     Sequence,
     Snowflake,
+    /// A thousand sequences at once. It prints `key * 2^32 + value`, `count` times for each.
+    Tenants,
     /// Sets the sequence's increment to 10, and is killed after the first write.
     HalfAlter,
 }
@@ -47,7 +49,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    let store = id_store_any::connect(&args.url).await?;
+    let store = integration_tests::connect_any(&args.url).await?;
     match args.job {
         Job::Hilo => {
             let refill = args.block.map_or(Refill::adaptive(), Refill::fixed);
@@ -67,6 +69,16 @@ async fn main() -> Result<()> {
             let snowflake = Snowflake::open(store, config.create_if_missing(true)).await?;
             print(&args, async || snowflake.next_id().await).await?;
             snowflake.close().await
+        }
+        Job::Tenants => {
+            let config = SequenceConfig::new("tenants").create_if_missing(true);
+            let numbers = Keyed::new(store, config.timeout(TIMEOUT));
+            let draw = async |key: i64| {
+                let value = numbers.get(&key.to_string()).await?.next_value().await?;
+                Ok((key << 32) + value)
+            };
+            let tenants = (0..1000).map(|key| print(&args, async move || draw(key).await));
+            futures_util::future::try_join_all(tenants).await.map(drop)
         }
         Job::HalfAlter => {
             let sequence = Sequence::open(CrashAfterSwap(store), "sequence").await?;

@@ -44,7 +44,7 @@ fn two_thousand_short_lived_snowflakes() {
 }
 
 /// Eight clients draw while `restart` is called ten times. No handle is opened again.
-async fn draw_through_restarts(url: &str, mut restart: impl FnMut()) {
+pub async fn draw_through_restarts(url: &str, mut restart: impl FnMut()) {
     let stop = Arc::new(AtomicBool::new(false));
     let (mut clients, mut counts) = (Vec::new(), Vec::new());
     for _ in 0..8 {
@@ -158,6 +158,8 @@ fn a_store_outlives_the_runtime_that_connected_it() {
         Backend::Redis,
         Backend::Cluster,
         Backend::Postgres,
+        Backend::Sqlx,
+        Backend::MySql,
     ] {
         let place = backend.place();
         let open = async { HiLo::open(place.connect().await, orders(1)).await };

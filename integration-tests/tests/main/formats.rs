@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use id_core::ErrorKind::{InDoubt, NoFreeWorker};
 use id_core::{HiLo, IntegerType, Sequence, SequenceConfig, Snowflake, SnowflakeConfig, admin};
-use integration_tests::{Postgres, Redis};
+use integration_tests::{MySql, Postgres, Redis, SQLX};
 use tempfile::TempDir;
 
 use crate::support::{Store, connect, fails};
@@ -101,4 +101,26 @@ async fn postgres_format_1() {
     let postgres = Postgres::start("");
     postgres.sql(&fs::read_to_string(fixture("format-1.sql")).unwrap());
     carries_on(connect(&postgres.url()).await, 0).await;
+}
+
+#[tokio::test]
+async fn postgres_format_1_through_sqlx() {
+    let postgres = Postgres::start("");
+    postgres.sql(&fs::read_to_string(fixture("format-1.sql")).unwrap());
+    carries_on(connect(&format!("{SQLX}{}", postgres.url())).await, 0).await;
+}
+
+#[tokio::test]
+async fn mysql_format_1() {
+    let mysql = MySql::start("");
+    mysql.sql(&fs::read_to_string(fixture("format-1.mysql")).unwrap());
+    carries_on(connect(&mysql.url()).await, 0).await;
+
+    HiLo::create(connect(&format!("{}?table=new", mysql.url())).await, "a")
+        .await
+        .unwrap();
+    assert_eq!(
+        mysql.sql("DESCRIBE `new`"),
+        mysql.sql("DESCRIBE id_records")
+    );
 }

@@ -3,11 +3,13 @@
 mod blocking;
 mod crashes;
 mod differential;
+mod external;
 mod forgetting;
 mod formats;
 mod postgres;
 mod redis;
 mod shared;
+mod sql;
 mod sqlite;
 mod support;
 mod tls;

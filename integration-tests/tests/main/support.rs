@@ -7,13 +7,13 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 
 use id_core::{Error, ErrorKind, HiLo, HiLoConfig, HiSource, Refill, Result};
-use integration_tests::{Watchdog, wait_until};
+use integration_tests::{Watchdog, connect_any, wait_until};
 use tempfile::NamedTempFile;
 
 pub type Store = Arc<dyn HiSource>;
 
 pub async fn connect(url: &str) -> Store {
-    id_store_any::connect(url).await.unwrap()
+    connect_any(url).await.unwrap()
 }
 
 /// A counter named `orders`, created if missing, that takes `block` at a time.
@@ -25,7 +25,7 @@ pub fn orders(block: u64) -> HiLoConfig {
 
 /// Connects, opens `orders` and draws one ID.
 pub async fn first_id(url: &str) -> Result<i64> {
-    HiLo::open(id_store_any::connect(url).await?, orders(1))
+    HiLo::open(connect_any(url).await?, orders(1))
         .await?
         .next_id()
         .await
@@ -58,7 +58,7 @@ pub const SECRET: &str = "hunter2";
 
 /// As `fails`, for connecting. Also asserts that the password is not shown.
 pub async fn refuses(url: &str, kind: ErrorKind, words: &[&str]) {
-    let error = fails(id_store_any::connect(url).await, kind, words);
+    let error = fails(connect_any(url).await, kind, words);
     assert!(!format!("{error} {error:?}").contains(SECRET), "{error:?}");
 }
 

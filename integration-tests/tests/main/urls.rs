@@ -13,7 +13,7 @@ async fn a_bad_url_says_what_is_accepted_and_hides_its_password() {
     for (url, says) in [
         ("", "accepts memory:, sqlite:, redis"),
         ("ids.db", "missing or unknown"),
-        ("mysql://app:hunter2@HOST", "postgres[ql]://"),
+        ("oracle://app:hunter2@HOST", "postgres[ql]://"),
         ("hunter2:x@HOST", "missing or unknown"),
         ("memory:x", "no path"),
         ("sqlite:", "path"),

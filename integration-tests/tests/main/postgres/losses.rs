@@ -6,7 +6,7 @@ use std::time::Duration;
 use id_core::ErrorKind::{InDoubt, NotFound, Refused, Unavailable};
 use id_core::store::{Get, Reserve};
 use id_core::{HiLo, Sequence};
-use integration_tests::{Postgres, wait_until};
+use integration_tests::{Postgres, SQLX, wait_until};
 use tempfile::NamedTempFile;
 
 use crate::support::{connect, fails, first_id, orders, refuses};
@@ -23,13 +23,23 @@ fn cancel_waits_until(postgres: &Postgres, done: impl Fn() -> bool) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cancelled_wait_for_the_standby_gives_no_id() {
+    cancel_the_wait_for_the_standby("").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cancelled_wait_gives_no_id_through_sqlx_either() {
+    cancel_the_wait_for_the_standby(SQLX).await;
+}
+
+async fn cancel_the_wait_for_the_standby(driver: &str) {
     let mut primary = Postgres::start("client_min_messages = error");
     let mut standby = primary.standby();
     primary.set("synchronous_standby_names", "*");
     wait_until("the standby is synchronous", || {
         primary.sql("SELECT sync_state FROM pg_stat_replication") == "sync"
     });
-    let store = connect(&format!("{}?timeout_ms=60000", primary.url())).await;
+    let store = connect(&format!("{driver}{}?timeout_ms=60000", primary.url())).await;
+    assert_eq!(store.audit().await.unwrap(), []);
     let config = orders(1).timeout(Duration::from_secs(2));
     let hilo = HiLo::open(store.clone(), config).await.unwrap();
     assert_eq!(hilo.next_id().await.unwrap(), 1);

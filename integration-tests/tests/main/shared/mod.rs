@@ -18,6 +18,9 @@ macro_rules! on_every_store {
         on_every_store!(cluster Cluster $cases);
         on_every_store!(postgres Postgres $cases);
         on_every_store!(pgbouncer PgBouncer $cases);
+        on_every_store!(sqlx Sqlx $cases);
+        on_every_store!(sqlx_pgbouncer SqlxPgBouncer $cases);
+        on_every_store!(mysql MySql $cases);
         on_every_store!(blocking Blocking $cases);
     };
     ($module:ident $backend:ident { $($topic:ident: $($case:ident)*;)* }) => {

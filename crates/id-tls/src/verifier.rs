@@ -8,8 +8,13 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use x509_cert::der::oid::AssociatedOid;
+use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::der::{Decode, Encode};
+use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::{Certificate, TbsCertificate, Version};
+
+use crate::HostCheck;
 
 static SYSTEM_AUTHORITIES: LazyLock<Arc<RootCertStore>> =
     LazyLock::new(|| authorities(rustls_native_certs::load_native_certs().certs));
@@ -18,8 +23,9 @@ static SYSTEM_AUTHORITIES: LazyLock<Arc<RootCertStore>> =
 pub(super) struct Verifier {
     /// `None` if any certificate will do.
     authorities: Option<Arc<RootCertStore>>,
-    /// The certificates in `cacert`. A server may also show one of these itself.
+    /// The certificates in the trusted file. A server may also show one of these itself.
     listed: Vec<CertificateDer<'static>>,
+    host_check: HostCheck,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -28,6 +34,7 @@ impl Verifier {
         Self {
             authorities: None,
             listed: Vec::new(),
+            host_check: HostCheck::Always,
             algorithms,
         }
     }
@@ -36,6 +43,7 @@ impl Verifier {
         Self {
             authorities: Some(Arc::clone(&SYSTEM_AUTHORITIES)),
             listed: Vec::new(),
+            host_check: HostCheck::Always,
             algorithms,
         }
     }
@@ -47,8 +55,13 @@ impl Verifier {
         Self {
             authorities: Some(authorities(listed.clone())),
             listed,
+            host_check: HostCheck::Always,
             algorithms,
         }
+    }
+
+    pub fn checking(self, host_check: HostCheck) -> Self {
+        Self { host_check, ..self }
     }
 }
 
@@ -61,11 +74,15 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.listed.contains(certificate) {
-            // The user named this very certificate, so its issuer and its names add nothing. A
-            // self-signed one usually calls itself an authority, which rustls would refuse.
+        let Some(authorities) = &self.authorities else {
+            return Ok(ServerCertVerified::assertion());
+        };
+        let is_listed = self.listed.contains(certificate);
+        if is_listed {
+            // The user named this very certificate, so its issuer adds nothing. A self-signed one
+            // usually calls itself an authority, which rustls would refuse.
             check_dates(certificate, now)?;
-        } else if let Some(authorities) = &self.authorities {
+        } else {
             let (parsed, algorithms) = (
                 ParsedCertificate::try_from(certificate)?,
                 self.algorithms.all,
@@ -77,7 +94,16 @@ impl ServerCertVerifier for Verifier {
                 now,
                 algorithms,
             )?;
-            verify_server_name(&parsed, host)?;
+        }
+        match self.host_check {
+            HostCheck::Never => {}
+            HostCheck::UnlessListed if is_listed => {}
+            HostCheck::Always if has_no_alternative_names(certificate) => {
+                check_common_name(certificate, host)?
+            }
+            HostCheck::UnlessListed | HostCheck::Always => {
+                verify_server_name(&ParsedCertificate::try_from(certificate)?, host)?;
+            }
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -88,7 +114,31 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        if !is_version_1(certificate) {
+            return crypto::verify_tls12_signature(
+                message,
+                certificate,
+                signature,
+                &self.algorithms,
+            );
+        }
+        // rustls has no form of that function for a bare key.
+        let key = contents(certificate)?
+            .subject_public_key_info
+            .subject_public_key;
+        let schemes = self
+            .algorithms
+            .mapping
+            .iter()
+            .filter(|it| it.0 == signature.scheme);
+        let mut algorithms = schemes.flat_map(|it| it.1);
+        if algorithms.any(|it| {
+            it.verify_signature(key.raw_bytes(), message, signature.signature())
+                .is_ok()
+        }) {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        Err(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -98,15 +148,12 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &self.algorithms;
-        match contents(certificate) {
-            // Before OpenSSL 3.2, `openssl x509 -req` made version 1, which rustls does not read.
-            Ok(contents) if contents.version == Version::V1 => {
-                let key = contents.subject_public_key_info.to_der();
-                let key = key.map_err(|_| CertificateError::BadEncoding)?.into();
-                crypto::verify_tls13_signature_with_raw_key(message, &key, signature, algorithms)
-            }
-            _ => crypto::verify_tls13_signature(message, certificate, signature, algorithms),
+        if !is_version_1(certificate) {
+            return crypto::verify_tls13_signature(message, certificate, signature, algorithms);
         }
+        let key = contents(certificate)?.subject_public_key_info.to_der();
+        let key = key.map_err(|_| CertificateError::BadEncoding)?.into();
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signature, algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -136,4 +183,34 @@ fn check_dates(certificate: &CertificateDer<'_>, time: UnixTime) -> Result<(), C
         return Err(CertificateError::ExpiredContext { time, not_after });
     }
     Ok(())
+}
+
+/// Before OpenSSL 3.2, `openssl x509 -req` made version 1, which rustls does not read.
+pub(super) fn is_version_1(certificate: &CertificateDer<'_>) -> bool {
+    contents(certificate).is_ok_and(|contents| contents.version == Version::V1)
+}
+
+fn has_no_alternative_names(certificate: &CertificateDer<'_>) -> bool {
+    contents(certificate).is_ok_and(|contents| {
+        let mut extensions = contents.extensions.iter().flatten();
+        extensions.all(|extension| extension.extn_id != SubjectAltName::OID)
+    })
+}
+
+/// A wildcard counts only among the alternative names.
+fn check_common_name(
+    certificate: &CertificateDer<'_>,
+    host: &ServerName<'_>,
+) -> Result<(), CertificateError> {
+    let subject = contents(certificate)?.subject;
+    let mut attributes = subject.0.iter().flat_map(|name| name.0.iter());
+    let common_name = attributes.find(|it| it.oid == COMMON_NAME);
+    if common_name.is_some_and(|it| {
+        it.value
+            .value()
+            .eq_ignore_ascii_case(host.to_str().as_bytes())
+    }) {
+        return Ok(());
+    }
+    Err(CertificateError::NotValidForName)
 }

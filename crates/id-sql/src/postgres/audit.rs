@@ -1,42 +1,19 @@
 //! The settings of a server that put the promise at risk, each as a condition in SQL. Pure.
 
 use id_core::Durability;
-use id_core::store::Finding;
-use postgres_protocol::escape::escape_literal as quote;
+
+use super::literal;
+use crate::dialect::Check;
 
 const IS_AURORA: &str = "to_regprocedure('aurora_version()') IS NOT NULL";
 const IS_NEON: &str = "coalesce(current_setting('neon.timeline_id', true), '') <> ''";
 
 /// What to do about a server on which guarded counters would not notice a loss.
-pub(crate) const USE_TRUSTED: &str = "use durability=trusted, and after each restore run \
+pub(super) const USE_TRUSTED: &str = "use durability=trusted, and after each restore run \
      `idctl recover` on every counter before any client starts";
 
-/// One question to the server.
-pub(crate) struct Check {
-    /// What is unknown if the server will not answer.
-    pub subject: &'static str,
-    /// True if the server has the problem.
-    condition: String,
-    problem: &'static str,
-    fix: String,
-}
-
-impl Check {
-    pub fn finding(&self) -> Finding {
-        Finding::new(self.problem, &self.fix)
-    }
-}
-
-/// A statement that gives the index of each check whose problem the server has.
-pub(crate) fn statement(checks: &[Check]) -> String {
-    let select =
-        |(index, check): (usize, &Check)| format!("SELECT '{index}' WHERE {}", check.condition);
-    let selects: Vec<String> = checks.iter().enumerate().map(select).collect();
-    selects.join(" UNION ALL ")
-}
-
 /// The servers that can go back to an earlier state and keep their incarnation.
-pub(crate) fn hidden_loss_checks() -> Vec<Check> {
+pub(super) fn hidden_loss_checks() -> Vec<Check> {
     vec![
         Check {
             subject: "whether it is Aurora",
@@ -56,8 +33,8 @@ pub(crate) fn hidden_loss_checks() -> Vec<Check> {
 }
 
 /// Everything that the audit asks of a store with this table.
-pub(crate) fn checks(table: &str, durability: Durability) -> Vec<Check> {
-    let table_oid = format!("to_regclass({})", quote(table));
+pub(super) fn checks(table: &str, durability: Durability) -> Vec<Check> {
+    let table_oid = format!("to_regclass({})", literal(table));
     let may_write = |role: &str| {
         format!(
             "(has_table_privilege({role}, {table_oid}::oid, 'DELETE, TRUNCATE') \

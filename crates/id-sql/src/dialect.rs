@@ -1,0 +1,91 @@
+//! What differs between PostgreSQL and MySQL.
+
+use std::time::Duration;
+
+use id_core::Result;
+use id_core::external::{Inspection, Take, Taken};
+use id_core::store::{Finding, List, async_trait};
+
+use crate::batch::{Batch, Committed};
+use crate::fault::Fault;
+use crate::session::Session;
+use crate::source::Location;
+
+/// How many names one page of a listing has.
+pub(crate) const PAGE: usize = 1000;
+
+/// The store's work on one kind of server, for one table.
+#[async_trait]
+pub(crate) trait Sql: Send + Sync {
+    /// Sets up a new connection, and refuses a server that is of no use or is not safe.
+    async fn prepare(&self, session: &mut Session) -> Result<(), Fault>;
+
+    /// Runs a batch in one transaction. A missing table is empty, and a creation creates it.
+    async fn commit(&self, session: &mut Session, batch: &Batch<'_>) -> Result<Committed, Fault>;
+
+    /// Up to a [`PAGE`] of names, in order, from the prefix or after the cursor.
+    async fn list(&self, session: &mut Session, request: &List) -> Result<Vec<String>, Fault>;
+
+    async fn audit(&self, session: &mut Session) -> Result<Vec<Finding>, Fault>;
+
+    /// A statement with the line `running TEXT` for each statement that the server is running and
+    /// whose text starts with `prefix`.
+    fn select_running(&self, prefix: &str) -> String;
+
+    async fn inspect(&self, session: &mut Session, at: &Location) -> Result<Inspection, Fault>;
+
+    async fn take(
+        &self,
+        session: &mut Session,
+        at: &Location,
+        request: Take,
+    ) -> Result<Taken, Fault>;
+}
+
+/// How long one attempt waits for a lock, so that others get their turn and a caller hears why.
+pub(crate) fn lock_slice(timeout: Duration) -> Duration {
+    (timeout / 4).clamp(Duration::from_millis(1), Duration::from_millis(500))
+}
+
+/// One question of an audit.
+pub(crate) struct Check {
+    /// What is unknown if the server will not answer.
+    pub subject: &'static str,
+    /// SQL that is true if the server has the problem.
+    pub condition: String,
+    pub problem: &'static str,
+    pub fix: String,
+}
+
+impl Check {
+    /// The finding, if the server has the problem. `select` makes the statements that give a row if
+    /// the condition holds.
+    pub async fn ask(
+        &self,
+        session: &mut Session,
+        select: impl Fn(&str) -> Vec<String>,
+    ) -> Result<Option<Finding>, Fault> {
+        let lines = session.run(select(&self.condition)).await?.lines;
+        Ok((!lines.is_empty()).then(|| Finding::new(self.problem, &self.fix)))
+    }
+}
+
+/// Asks one at a time, so that a view that is closed to this role hides only its own check.
+pub(crate) async fn ask_each(
+    session: &mut Session,
+    checks: Vec<Check>,
+    select: impl Fn(&str) -> Vec<String> + Copy,
+) -> Result<Vec<Finding>, Fault> {
+    let mut findings = Vec::new();
+    for check in checks {
+        match check.ask(session, select).await {
+            Ok(found) => findings.extend(found),
+            Err(fault) if fault.error.is_retryable() => return Err(fault),
+            Err(Fault { error, .. }) => findings.push(Finding::new(
+                format!("could not check {}: {}", check.subject, error.problem()),
+                "let the role read that, or check it by hand",
+            )),
+        }
+    }
+    Ok(findings)
+}

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod batch;
+mod dialect;
+mod driver;
+mod fault;
+mod lanes;
+mod lines;
+mod mysql;
+mod pool;
+mod postgres;
+mod session;
+mod settings;
+mod source;
+mod store;
+mod wrap;
+
+pub use driver::{Connection, Dialect, Driver, Failure, Output};
+pub use settings::Settings;
+pub use source::Source;
+pub use store::SqlStore;

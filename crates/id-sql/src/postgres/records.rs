@@ -1,0 +1,256 @@
+//! The statements on the store's own table, and how their rows are read. Pure.
+
+use std::fmt::Display;
+use std::time::{Duration, UNIX_EPOCH};
+
+use id_core::Result;
+use id_core::store::{List, Record, Reserve, Swap, Witness};
+
+use super::{DURABLY, literal};
+use crate::batch::{Batch, Committed, Effect};
+use crate::dialect::PAGE;
+use crate::lines::{FORMAT, Fields, line_of, lines_of, unexpected_reply};
+
+/// Concurrent `CREATE TABLE IF NOT EXISTS` fails without the lock.
+pub(super) fn create_table(table: &str) -> Vec<String> {
+    vec![
+        "SELECT 'locked' AS line FROM pg_advisory_xact_lock(7594314933298426738)".into(),
+        format!(
+            r#"CREATE TABLE IF NOT EXISTS {table} (
+                name       text COLLATE "C" PRIMARY KEY,
+                format     integer NOT NULL,
+                mark       bigint NOT NULL,
+                definition text NOT NULL,
+                revision   bigint NOT NULL
+            )"#
+        ),
+    ]
+}
+
+/// The line `table found` if the table exists.
+pub(super) fn find_table(table: &str, with_witness: bool) -> Vec<String> {
+    let find = format!(
+        "SELECT 'table found' AS line WHERE to_regclass({}) IS NOT NULL",
+        literal(table)
+    );
+    let witness = with_witness.then(|| select_witness(table));
+    witness.into_iter().chain([find]).collect()
+}
+
+/// The incarnation, the identity of the table, and the time in microseconds.
+///
+/// A promotion starts a new timeline. A table that is restored from a dump gets a new OID, and a
+/// database that is cloned gets one too; VACUUM FULL and the like change neither. A missing table
+/// counts as 0, which no record is ever stamped with. On a standby, this statement fails.
+pub(super) fn select_witness(table: &str) -> String {
+    format!(
+        "SELECT format('witness %s/%s %s/%s %s', \
+             system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), \
+             (SELECT oid FROM pg_database WHERE datname = current_database()), \
+             coalesce(to_regclass({})::oid, 0), \
+             (date_part('epoch', clock_timestamp()) * 1000000)::bigint) AS line \
+         FROM pg_control_system()",
+        literal(table)
+    )
+}
+
+pub(super) fn list(table: &str, request: &List) -> String {
+    format!(
+        r#"SELECT 'name ' || name AS line FROM {table}
+        WHERE name COLLATE "C" >= {} AND name COLLATE "C" > {}
+        ORDER BY name COLLATE "C" LIMIT {PAGE}"#,
+        literal(&request.prefix),
+        literal(request.cursor.as_deref().unwrap_or("")),
+    )
+}
+
+/// The reads come after the writes, so that they can explain a write that was not applied.
+pub(super) fn statements(table: &str, batch: &Batch<'_>) -> Vec<String> {
+    let locking = if batch.waits_for_locks {
+        "FOR UPDATE"
+    } else {
+        "FOR UPDATE SKIP LOCKED"
+    };
+    let (replacements, deletions): (Vec<_>, Vec<_>) = batch
+        .swaps
+        .iter()
+        .copied()
+        .partition(|(_, swap)| swap.replacement.is_some());
+    let reserves = match batch.reserves[..] {
+        [] => None,
+        [(_, only)] if batch.len == 1 && batch.reads.is_empty() => Some(reserve_one(table, only)),
+        _ => Some(reserve(table, &batch.reserves, locking)),
+    };
+    let statements = [
+        reserves,
+        (!replacements.is_empty()).then(|| replace(table, &replacements, locking)),
+        (!deletions.is_empty()).then(|| delete(table, &deletions, locking)),
+        (!batch.creations.is_empty()).then(|| create(table, &batch.creations)),
+        (!batch.reads.is_empty()).then(|| get(table, &batch.reads)),
+        batch.wants_witness.then(|| select_witness(table)),
+    ];
+    statements.into_iter().flatten().collect()
+}
+
+/// One field of each entry, as an array. `None` is NULL.
+fn numbers<T, N: Display>(entries: &[T], field: impl Fn(&T) -> Option<N>) -> String {
+    let text = |entry| field(entry).map_or("NULL".into(), |number| number.to_string());
+    format!(
+        "'{{{}}}'::bigint[]",
+        Vec::from_iter(entries.iter().map(text)).join(",")
+    )
+}
+
+fn texts<'a, T>(entries: &'a [T], field: impl Fn(&'a T) -> &'a str) -> String {
+    let quoted = entries.iter().map(|entry| literal(field(entry)));
+    format!("ARRAY[{}]", Vec::from_iter(quoted).join(","))
+}
+
+fn get(table: &str, reads: &[(usize, &str)]) -> String {
+    format!(
+        "SELECT format('row %s %s %s %s %s', i, format, mark, revision, definition) AS line \
+         FROM unnest({}, {}) AS asked(i, name) JOIN {table} USING (name)",
+        numbers(reads, |it| Some(it.0)),
+        texts(reads, |it| it.1),
+    )
+}
+
+/// The new mark is `most + least(limit - most, from)`, in which no sum can overflow.
+fn most_of(request: &Reserve) -> i64 {
+    i64::try_from(request.most)
+        .unwrap_or(i64::MAX)
+        .min(request.limit)
+}
+
+/// A lone reservation is a plain UPDATE, which waits briefly for its row. RETURNING sees only the
+/// new row, so a setting carries the old mark. A locking SELECT would take half as long again.
+fn reserve_one(table: &str, request: &Reserve) -> String {
+    let (most, floor) = (most_of(request), request.floor.max(0));
+    format!(
+        "UPDATE {table} SET mark = {most} + least({}, \
+             greatest({floor}, set_config('id_store.found', mark::text, true)::bigint)) \
+         WHERE name = {} AND format = {FORMAT} AND revision = '{}' AND mark BETWEEN 0 AND {} \
+         RETURNING concat_ws(' ', 'granted 0', current_setting('id_store.found'), mark, {DURABLY}) \
+             AS line",
+        request.limit - most,
+        literal(&request.name),
+        request.revision.get(),
+        request.highest_from().unwrap_or(-1),
+    )
+}
+
+fn reserve(table: &str, requests: &[(usize, &Reserve)], locking: &str) -> String {
+    format!(
+        "WITH locked AS MATERIALIZED (\
+             SELECT asked.*, found.mark FROM unnest({}, {}, {}, {}, {}, {}, {}) \
+                 AS asked(i, name, revision, lowest, highest, most, highest_whole), \
+             LATERAL (SELECT mark FROM {table} AS t WHERE t.name = asked.name AND format = {FORMAT} \
+                 AND t.revision = asked.revision AND mark BETWEEN 0 AND highest {locking}) AS found) \
+         UPDATE {table} AS t SET mark = most + least(highest_whole, greatest(lowest, locked.mark)) \
+         FROM locked WHERE t.name = locked.name \
+         RETURNING concat_ws(' ', 'granted', i, locked.mark, t.mark, {DURABLY}) AS line",
+        numbers(requests, |it| Some(it.0)),
+        texts(requests, |it| &it.1.name),
+        numbers(requests, |it| Some(it.1.revision.get())),
+        numbers(requests, |it| Some(it.1.floor.max(0))),
+        numbers(requests, |it| it.1.highest_from()),
+        numbers(requests, |it| Some(most_of(it.1))),
+        numbers(requests, |it| Some(it.1.limit - most_of(it.1))),
+    )
+}
+
+/// Locks the rows that are as the swaps expect, as `locked`.
+fn lock_expected(table: &str, swaps: &[(usize, &Swap)], locking: &str) -> String {
+    fn new<'a>(entry: &(usize, &'a Swap)) -> Option<&'a Record> {
+        entry.1.replacement.as_ref()
+    }
+    format!(
+        "WITH locked AS MATERIALIZED (\
+             SELECT asked.* FROM unnest({}, {}, {}, {}, {}, {}, {}) \
+                 AS asked(i, name, if_revision, if_mark, new_mark, new_definition, new_revision), \
+             LATERAL (SELECT FROM {table} AS t WHERE t.name = asked.name AND format = {FORMAT} \
+                 AND revision = if_revision AND mark = coalesce(if_mark, mark) {locking}) AS found)",
+        numbers(swaps, |it| Some(it.0)),
+        texts(swaps, |it| &it.1.name),
+        numbers(swaps, |it| Some(it.1.if_revision?.get())),
+        numbers(swaps, |it| it.1.if_mark),
+        numbers(swaps, |it| Some(new(it).filter(|_| !it.1.keep_mark)?.mark)),
+        texts(swaps, |it| new(it).map_or("", |record| &record.definition)),
+        numbers(swaps, |it| Some(new(it)?.revision.get())),
+    )
+}
+
+fn replace(table: &str, swaps: &[(usize, &Swap)], locking: &str) -> String {
+    format!(
+        "{} UPDATE {table} AS t \
+         SET mark = coalesce(new_mark, mark), definition = new_definition, revision = new_revision \
+         FROM locked WHERE t.name = locked.name \
+         RETURNING concat_ws(' ', 'swapped', i, {DURABLY}) AS line",
+        lock_expected(table, swaps, locking)
+    )
+}
+
+fn delete(table: &str, swaps: &[(usize, &Swap)], locking: &str) -> String {
+    format!(
+        "{} DELETE FROM {table} AS t USING locked WHERE t.name = locked.name \
+         RETURNING concat_ws(' ', 'swapped', i, {DURABLY}) AS line",
+        lock_expected(table, swaps, locking)
+    )
+}
+
+/// Names that exist are left out first, because ON CONFLICT would wait for a row that is locked.
+fn create(table: &str, creations: &[(usize, &str, &Record)]) -> String {
+    format!(
+        "WITH asked AS (SELECT * FROM unnest({}, {}, {}, {}, {}) WITH ORDINALITY \
+                 AS asked(i, name, mark, definition, revision, place)), \
+             created AS (INSERT INTO {table} (name, format, mark, definition, revision) \
+                 SELECT name, {FORMAT}, mark, definition, revision FROM asked \
+                 WHERE NOT EXISTS (SELECT FROM {table} AS t WHERE t.name = asked.name) \
+                 ORDER BY place ON CONFLICT (name) DO NOTHING RETURNING name) \
+         SELECT concat_ws(' ', 'swapped', i, {DURABLY}) AS line FROM created JOIN asked USING (name)",
+        numbers(creations, |it| Some(it.0)),
+        texts(creations, |it| it.1),
+        numbers(creations, |it| Some(it.2.mark)),
+        texts(creations, |it| &it.2.definition),
+        numbers(creations, |it| Some(it.2.revision.get())),
+    )
+}
+
+pub(super) fn read(batch: &Batch<'_>, lines: &[String]) -> Result<Committed> {
+    let mut effects = batch.nothing_found();
+    let mut set = |index: usize, effect| {
+        *effects.get_mut(index).ok_or_else(unexpected_reply)? = effect;
+        Ok::<_, id_core::Error>(())
+    };
+    // The rows first, because a write that was applied takes the place of its reading.
+    for mut row in lines_of(lines, "row") {
+        let index = row.required()?;
+        set(
+            index,
+            Effect::Read(row.record(|text| Some(text.into())).map(Some)),
+        )?;
+    }
+    for mut granted in lines_of(lines, "granted") {
+        let (index, found, to) = (
+            granted.required()?,
+            granted.required()?,
+            granted.required()?,
+        );
+        set(index, Effect::Granted { found, to })?;
+    }
+    for mut swapped in lines_of(lines, "swapped") {
+        set(swapped.required()?, Effect::Swapped)?;
+    }
+    let witness = batch
+        .wants_witness
+        .then(|| witness(line_of(lines, "witness")?));
+    let witness = witness.transpose()?;
+    Ok(Committed { effects, witness })
+}
+
+fn witness(mut fields: Fields<'_>) -> Result<Witness> {
+    let (incarnation, table_identity) = (fields.word(), fields.word());
+    let time = UNIX_EPOCH.checked_add(Duration::from_micros(fields.required()?));
+    let witness = Witness::new(incarnation, time.ok_or_else(unexpected_reply)?);
+    Ok(witness.with_long_incarnation(format!("{incarnation}/{table_identity}")))
+}

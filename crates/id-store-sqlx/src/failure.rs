@@ -1,0 +1,50 @@
+//! Which of sqlx's errors may pass by themselves, and what to do about each. Pure.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+use id_core::{Error, ErrorKind};
+use id_sql::Failure;
+use sqlx::error::DatabaseError;
+
+/// Keeps sqlx's error as the source. `code_of` gives a server's error in the dialect's terms.
+pub(crate) fn classify(
+    error: sqlx::Error,
+    code_of: fn(&dyn DatabaseError) -> Option<String>,
+) -> Failure {
+    if let Some(refusal) = error.as_database_error() {
+        let (code, message) = (
+            code_of(refusal).unwrap_or_default(),
+            refusal.message().to_owned(),
+        );
+        return Failure::from_server(code, message, error);
+    }
+    let (kind, remedy) = match &error {
+        sqlx::Error::Tls(_) => (ErrorKind::Refused, "check the TLS options"),
+        sqlx::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+            (ErrorKind::Refused, "check the port and the TLS options")
+        }
+        sqlx::Error::Configuration(_) => (ErrorKind::Refused, "check the connect options"),
+        _ => (
+            ErrorKind::Unavailable,
+            "check the server and the connect options",
+        ),
+    };
+    Error::with_source(kind, error.to_string(), error)
+        .with_remedy(remedy)
+        .into()
+}
+
+/// Names a server for errors.
+pub(crate) fn write_place(
+    f: &mut fmt::Formatter<'_>,
+    socket: Option<&PathBuf>,
+    host: &str,
+    port: u16,
+) -> fmt::Result {
+    match socket {
+        Some(path) => write!(f, "{path:?}"),
+        None => write!(f, "{}:{port}", host.escape_debug()),
+    }
+}

@@ -1,0 +1,80 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod failure;
+#[cfg(feature = "mysql")]
+mod mysql;
+#[cfg(feature = "mysql")]
+mod mysql_url;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "postgres")]
+mod warnings;
+
+use std::fmt;
+use std::time::Duration;
+
+use id_core::Durability;
+#[doc(no_inline)]
+pub use id_sql::Source;
+use id_sql::{Settings, SqlStore};
+
+/// Counters in a table of the database that a sqlx pool leads to. Clones share the connections.
+///
+/// On PostgreSQL it can share its table with `id-store-postgres`.
+#[derive(Clone)]
+pub struct SqlxStore(SqlStore);
+
+/// The settings of a [`SqlxStore`], from [`SqlxStore::builder`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder(Settings);
+
+impl SqlxStore {
+    /// For a store with another table, schema, durability or timeout.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+}
+
+impl Builder {
+    /// The table, `id_records` by default. It is created with the first counter.
+    pub fn table(mut self, table: impl Into<String>) -> Self {
+        self.0.table = table.into();
+        self
+    }
+
+    /// A schema that exists. The default is `public` on PostgreSQL, whatever the search path, and
+    /// the pool's database on MySQL.
+    pub fn schema(mut self, schema: impl Into<String>) -> Self {
+        self.0.schema = Some(schema.into());
+        self
+    }
+
+    /// Trusted by default. Use guarded on a PostgreSQL whose asynchronous standby can be promoted.
+    /// MySQL cannot be guarded.
+    pub fn durability(mut self, durability: Durability) -> Self {
+        self.0.options.durability = durability;
+        self
+    }
+
+    /// The longest that one call may take, connecting included: up to an hour, and 3 s by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.options.timeout = timeout;
+        self
+    }
+
+    /// Connects to a server that would be refused as unsafe, as the URL option of that name does.
+    pub fn accept_risk(mut self, accept: bool) -> Self {
+        self.0.options.accept_risk = accept;
+        self
+    }
+}
+
+id_sql::wrap_sql_store!(SqlxStore);
+
+impl fmt::Debug for SqlxStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SqlxStore({})", self.0)
+    }
+}
