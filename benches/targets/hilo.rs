@@ -17,7 +17,7 @@ fn orders() -> HiLoConfig {
     HiLoConfig::new("orders").create_if_missing(true)
 }
 
-fn atomic_add(threads: u64, count: u64) -> Duration {
+pub fn atomic_add(threads: u64, count: u64) -> Duration {
     let counter = AtomicU64::new(0);
     on_threads(threads, count, |count| {
         let counter = black_box(&counter);
@@ -47,7 +47,7 @@ pub fn run(bench: &mut Bench) {
     let (ours, atomic) = next_id(bench, "SQLite", &sqlite);
     bench.report.bar("HiLo::next_id", ours, true);
     bench.report.bar("AtomicU64::fetch_add", atomic, false);
-    next_id(bench, "1 ms store", &(Arc::new(slow_store()) as _));
+    next_id(bench, "a store 1 ms away", &(Arc::new(slow_store()) as _));
     local(bench, &sqlite);
     ranges(bench, &sqlite);
     others(bench);
@@ -56,15 +56,15 @@ pub fn run(bench: &mut Bench) {
 fn next_id(bench: &mut Bench, name: &str, store: &Arc<dyn HiSource>) -> (f64, f64) {
     let (mut first, mut most_held) = (None, 0);
     let runtimes = [
-        ("current-thread runtime", current_thread(), 1, 1.25),
-        ("multi-thread runtime", multi_thread(1), 1, 1.25),
+        ("current-thread runtime", current_thread(), 1, 1.15),
+        ("multi-thread runtime", multi_thread(1), 1, 1.15),
         ("multi-thread runtime", multi_thread(2), 2, 1.4),
     ];
     for (kind, runtime, threads, limit) in runtimes {
         let hilo = runtime
             .block_on(HiLo::open(store.clone(), orders()))
             .unwrap();
-        let work = format!("next_id, {name}, {kind}");
+        let work = format!("HiLo::next_id on {name}, {kind}");
         first.get_or_insert(against_atomic(
             bench,
             &work,
@@ -79,9 +79,9 @@ fn next_id(bench: &mut Bench, name: &str, store: &Arc<dyn HiSource>) -> (f64, f6
             },
         ));
     }
-    for (threads, limit) in [(1, 1.25), (2, 1.4)] {
+    for (threads, limit) in [(1, 1.15), (2, 1.4)] {
         let hilo = id_sync::HiLo::open(id_sync::Store::new(store.clone()).unwrap(), orders());
-        let (hilo, work) = (hilo.unwrap(), format!("next_id, {name}, blocking"));
+        let (hilo, work) = (hilo.unwrap(), format!("HiLo::next_id on {name}, blocking"));
         against_atomic(bench, &work, threads, AtMost(limit), |count| {
             most_held = most_held.max(hilo.stats().held);
             on_threads(threads, count, |count| {
@@ -90,7 +90,7 @@ fn next_id(bench: &mut Bench, name: &str, store: &Arc<dyn HiSource>) -> (f64, f6
         });
     }
     let (work, share) = (
-        format!("Most IDs held in those, {name}"),
+        format!("Most IDs that a HiLo held at full speed on {name}"),
         most_held as f64 / f64::from(1 << 25),
     );
     bench.report.row(
@@ -114,9 +114,13 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
             async move { repeat!(count, local.next_id().await.unwrap()) }
         })
     };
-    let (ours, _) = against_atomic(bench, "local, async", 1, AtMost(0.35), |count| {
-        draw(1, count)
-    });
+    let (ours, _) = against_atomic(
+        bench,
+        "LocalHiLo::next_id, async",
+        1,
+        AtMost(0.35),
+        |count| draw(1, count),
+    );
     bench.report.bar("HiLo::local", ours, true);
     // A loop that may await keeps its variables in the task's memory, not in registers.
     let work = "Baseline: a plain increment that may await";
@@ -133,13 +137,16 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
         })
     });
     let times = bench.race(
-        "local, async, 2 threads",
+        "LocalHiLo::next_id, async, 2 threads",
         |it| draw(2, it),
         |it| draw(1, it),
     );
-    bench
-        .report
-        .gain("local, async, 2 threads", times, "one", AtLeast(1.8));
+    bench.report.gain(
+        "LocalHiLo::next_id, async, 2 threads",
+        times,
+        "one thread",
+        AtLeast(1.8),
+    );
 
     let hilo = id_sync::HiLo::open(id_sync::Store::new(store.clone()).unwrap(), orders()).unwrap();
     let draw = |threads, count| {
@@ -148,25 +155,32 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
             repeat!(count, local.next_id().unwrap())
         })
     };
-    against_atomic(bench, "local, blocking", 1, AtMost(0.35), |count| {
-        draw(1, count)
-    });
+    against_atomic(
+        bench,
+        "LocalHiLo::next_id, blocking",
+        1,
+        AtMost(0.35),
+        |count| draw(1, count),
+    );
     let before = hilo.stats();
     let times = bench.race(
-        "local, blocking, 2 threads",
+        "LocalHiLo::next_id, blocking, 2 threads",
         |it| draw(2, it),
         |it| draw(1, it),
     );
-    bench
-        .report
-        .gain("local, blocking, 2 threads", times, "one", AtLeast(1.8));
+    bench.report.gain(
+        "LocalHiLo::next_id, blocking, 2 threads",
+        times,
+        "one thread",
+        AtLeast(1.8),
+    );
     let (waits, refills) = (
         hilo.stats().waits - before.waits,
         hilo.stats().refills - before.refills,
     );
     let (measured, each) = (format!("{refills} refills"), waits as f64 / refills as f64);
     bench.report.row(
-        "Its waits for the store",
+        "Waits of two blocking LocalHiLo at full speed",
         &measured,
         each,
         " per refill",
@@ -182,7 +196,7 @@ fn local(bench: &mut Bench, store: &Arc<dyn HiSource>) {
     };
     let work = "Baseline: a plain increment, 2 threads";
     let times = bench.race(work, |it| add(2, it), |it| add(1, it));
-    bench.report.gain(work, times, "one", Target::None);
+    bench.report.gain(work, times, "one thread", Target::None);
 }
 
 /// With nothing held, so that each range takes its one reservation.
@@ -194,17 +208,23 @@ fn ranges(bench: &mut Bench, store: &Arc<dyn HiSource>) {
         calls.fetch_add(count, Ordering::Relaxed);
         runtime.block_on(async { repeat!(count, hilo.next_range(size).await.unwrap()) })
     };
-    let work = "next_range of a million, SQLite";
+    let work = "HiLo::next_range of a million on SQLite";
     let times = bench.race(
         work,
         |count| draw(1_000_000, count),
         |count| draw(1000, count),
     );
-    bench.report.cost(work, times, "a thousand", AtMost(1.1));
-    let each = hilo.stats().refills as f64 / calls.into_inner() as f64;
     bench
         .report
-        .row("Reservations per range", "", each, "", AtMost(1.0));
+        .cost(work, times, "a range of a thousand", AtMost(1.1));
+    let each = hilo.stats().refills as f64 / calls.into_inner() as f64;
+    bench.report.row(
+        "Reservations for each HiLo::next_range with nothing held",
+        "",
+        each,
+        "",
+        AtMost(1.0),
+    );
 }
 
 fn others(bench: &mut Bench) {
@@ -226,6 +246,6 @@ fn others(bench: &mut Bench) {
         }
     }
     let draw = |count| repeat!(count, uuid::Uuid::now_v7());
-    let (ns, _) = against_atomic(bench, "Baseline: UUID v7", 1, Target::None, draw);
-    bench.report.bar("UUID v7", ns, false);
+    let (ns, _) = against_atomic(bench, "Baseline: UUIDv7", 1, Target::None, draw);
+    bench.report.bar("UUIDv7", ns, false);
 }

@@ -1,23 +1,32 @@
 //! `cargo bench -p benches [SECTION...]` prints every speed target, and marks the misses.
 
+mod child;
+mod external;
 mod harness;
 mod hilo;
 mod idle;
+mod many_counters;
 mod orders;
+mod released;
 mod report;
 mod snowflake;
 mod steady;
 mod stores;
+mod typed;
 
 use self::harness::Bench;
 
 type Section = fn(&mut Bench);
 
-const SECTIONS: [(&str, Section); 6] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("hilo", hilo::run),
     ("steady", steady::run),
     ("snowflake", snowflake::run),
     ("stores", stores::run),
+    ("released", released::run),
+    ("many-counters", many_counters::run),
+    ("external", external::run),
+    ("typed", typed::run),
     ("orders", orders::run),
     ("idle", idle::run),
 ];
@@ -27,6 +36,11 @@ fn main() {
         .skip(1)
         .filter(|it| it != "--bench")
         .collect();
+    if let [flag, url, tasks] = &wanted[..]
+        && flag == "--client"
+    {
+        return many_counters::client(url, tasks.parse().unwrap());
+    }
     let names = SECTIONS.map(|(name, _)| name);
     assert!(
         wanted.iter().all(|it| names.contains(&&**it)),

@@ -68,9 +68,14 @@ pub fn run(bench: &mut Bench) {
         let counter = black_box(AtomicU64::new(0));
         let now = || clock_gettime(RealtimeCoarse).tv_nsec as u64;
         let least = |count| repeat!(count, now() ^ counter.fetch_add(1, Relaxed));
-        let work = "Baseline: the coarse clock and one fetch_add";
-        let times = per_id(bench.race(work, |it| bursts(1, it, least), |it| bursts(1, it, theirs)));
-        bench.report.cost(work, times, "ferroid", Target::None);
+        let work = "Snowflake next_id in bursts, against its floor";
+        let times = per_id(bench.race(work, |it| bursts(1, it, single), |it| bursts(1, it, least)));
+        bench.report.cost(
+            work,
+            times,
+            "the coarse clock and one fetch_add",
+            AtMost(1.25),
+        );
     }
     let batch = |count| {
         runtime.block_on(async {

@@ -35,7 +35,7 @@ pub fn run(bench: &mut Bench) {
             (draw_for(&hilo, 10).await, before, hilo.stats())
         });
         let (latencies, before, after) = runtime.block_on(measure).unwrap();
-        let work = format!("A million a second from a 1 ms store, {kind} runtime");
+        let work = format!("HiLo at a million IDs a second from a store 1 ms away, {kind} runtime");
         let (waits, refills) = (after.waits - before.waits, after.refills - before.refills);
         bench.report.row(
             &work,
@@ -49,10 +49,10 @@ pub fn run(bench: &mut Bench) {
             LATENCY.as_nanos() as f64,
         );
         bench.report.row(
-            "Its p99.99",
+            &format!("p99.99 of {work}"),
             &nanos(tail),
             100.0 * tail / latency,
-            "% of the latency",
+            "% of a round trip",
             AtMost(1.0),
         );
     }

@@ -1,6 +1,5 @@
 //! Each store against its bare driver.
 
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use id_core::store::{Record, Reserve, Revision, Swap};
@@ -40,7 +39,7 @@ fn reservation(
     let ours = |count| {
         runtime.block_on(async { repeat!(count, store.reserve(request.clone()).await.unwrap()) })
     };
-    let work = format!("One reservation, {name}");
+    let work = format!("One lone reservation on {name}");
     let times = bench.race(&work, ours, bare);
     bench.report.cost(&work, times, baseline, AtMost(1.5));
     times.1
@@ -48,13 +47,11 @@ fn reservation(
 
 fn sqlite(bench: &mut Bench, runtime: &Runtime) {
     let folder = tempfile::tempdir().unwrap();
-    let bare = Connection::open(folder.path().join("bare.db")).unwrap();
+    let mut bare = Connection::open(folder.path().join("bare.db")).unwrap();
     let setup = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
                  CREATE TABLE t AS SELECT 0 AS n";
     bare.execute_batch(setup).unwrap();
-    let bare = Arc::new(Mutex::new(bare));
-    let increment = move || {
-        let mut bare = bare.lock().unwrap();
+    let mut increment = move || {
         let sql = bare.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let n: i64 = (sql.prepare_cached("UPDATE t SET n = n + 1000 RETURNING n")?)
             .query_row([], |row| row.get(0))?;
@@ -63,16 +60,6 @@ fn sqlite(bench: &mut Bench, runtime: &Runtime) {
     let inline = |count| repeat!(count, increment().unwrap());
     let url = format!("sqlite:{}?mode=rwc", folder.path().join("ids.db").display());
     reservation(bench, runtime, ("SQLite", &url), ("UPDATE", inline));
-
-    let offload = async || {
-        tokio::task::spawn_blocking(increment.clone())
-            .await
-            .unwrap()
-    };
-    let offloaded = |count| runtime.block_on(async { repeat!(count, offload().await.unwrap()) });
-    let work = "Baseline: that UPDATE through spawn_blocking";
-    let times = bench.race(work, offloaded, inline);
-    bench.report.cost(work, times, "UPDATE", Target::None);
 }
 
 fn redis(bench: &mut Bench, runtime: &Runtime) {

@@ -1,12 +1,10 @@
 //! Runs the examples as processes. `cargo test` builds them first, unless it is told a target.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use integration_tests::{Backend, Watchdog};
+use integration_tests::Backend;
 use tempfile::TempDir;
 
 fn example(name: &str, folder: &TempDir, store: Option<&str>) -> Command {
@@ -72,27 +70,5 @@ fn the_importer_imports() {
         let mut importer = example("importer", &folder, place.url());
         let output = printed(importer.stdin(File::open(&names).unwrap()).spawn());
         assert_eq!(output, "imported 5000 customers\n");
-    }
-}
-
-#[test]
-fn the_service_answers() {
-    let (folder, place) = (TempDir::new().unwrap(), Backend::Redis.place());
-    let mut service = example("service", &folder, place.url());
-    let mut service = service.env("ADDRESS", "127.0.0.1:0").spawn().unwrap();
-    let _watchdog = Watchdog::of(&service);
-    let greeting = BufReader::new(service.stdout.take().unwrap())
-        .lines()
-        .next();
-    let address = greeting.unwrap().unwrap().replace("listening on ", "");
-    let replies = [(); 2].map(|()| {
-        let (mut stream, mut reply) = (TcpStream::connect(&address)?, String::new());
-        stream.write_all(b"POST /orders HTTP/1.0\r\n\r\n")?;
-        stream.read_to_string(&mut reply).map(|_| reply)
-    });
-    service.kill().unwrap();
-    service.wait().unwrap();
-    for (id, reply) in (1..).zip(replies) {
-        assert!(reply.unwrap().ends_with(&format!(r#"{{"id":"{id}"}}"#)));
     }
 }

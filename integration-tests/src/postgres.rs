@@ -144,11 +144,6 @@ impl Postgres {
         fs::read_to_string(self.folder.join("server.log")).unwrap()
     }
 
-    /// Its own folder, which it can write.
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
-    }
-
     /// Its port.
     pub fn port(&self) -> u16 {
         self.port.get()

@@ -1,10 +1,16 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::SystemTime;
 
+use anyhow::{Context, bail};
 use clap::{ArgGroup, Parser, Subcommand};
 use id_core::{IntegerType, Layout, Recovery};
+use jiff::Timestamp;
+
+use crate::decode::parse_id;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,11 +22,18 @@ Examples:
 
 Exit status: 0 for success, 1 for a failure, 2 for wrong usage.";
 
+const RECOVER_EXAMPLES: &str = "\
+Examples:
+  idctl recover orders --past 90000000
+  idctl recover --from largest-numbers.csv --yes
+  idctl recover --prefix order-no/ --nothing-lost --yes";
+
 /// Creates, inspects, advances and recovers ID counters
 #[derive(Parser)]
 #[command(name = "idctl", version, after_help = EXAMPLES)]
 pub struct Args {
-    /// sqlite:PATH, redis://, redis+sentinel://, redis+cluster:// or postgres://
+    /// sqlite:PATH, redis://, redis+sentinel://, redis+cluster://, postgres://, or mysql:// in a
+    /// build with that feature
     #[arg(
         long,
         global = true,
@@ -46,9 +59,21 @@ pub enum Command {
     /// Split Snowflake IDs into their time and fields
     #[command(after_help = "Example: idctl decode 175928847299117063 --layout discord")]
     Decode {
-        /// Without any, they are read from standard input, one a line
-        #[arg(value_name = "ID", allow_negative_numbers = true, value_parser = number::<i64>)]
+        /// IDs, or links that end in one. Without any, an export is read from standard input
+        #[arg(value_name = "ID", allow_negative_numbers = true, value_parser = parse_id)]
         ids: Vec<i64>,
+        /// The column with the IDs, in an export that has several
+        #[arg(long, value_name = "NAME", conflicts_with = "ids")]
+        column: Option<String>,
+        #[command(flatten)]
+        layout: LayoutArg,
+    },
+    /// Print the lowest Snowflake ID of a moment, for range queries
+    #[command(after_help = "Example: idctl id-at 2019-08-04T09:00:00Z")]
+    IdAt {
+        /// A time with its offset, a date in UTC, or Unix milliseconds
+        #[arg(value_parser = instant)]
+        time: SystemTime,
         #[command(flatten)]
         layout: LayoutArg,
     },
@@ -88,13 +113,28 @@ pub enum StoreCommand {
         #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
         past: i64,
     },
-    /// End a counter's doubt, so that it goes on after N
-    #[command(after_help = "Example: idctl recover orders --past 90000000")]
+    /// End a counter's doubt, so that it goes on after N, or the doubts of many
+    #[command(after_help = RECOVER_EXAMPLES)]
+    #[command(group = ArgGroup::new("which").required(true).args(["name", "prefix", "from"]))]
     Recover {
-        name: String,
+        #[arg(requires = "past")]
+        name: Option<String>,
         /// Beyond every value handed out, and every block that a running process holds
         #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
-        past: i64,
+        #[arg(conflicts_with_all = ["prefix", "from"])]
+        past: Option<i64>,
+        /// Every counter in doubt whose name starts with this
+        #[arg(long, value_name = "P", requires = "nothing_lost")]
+        prefix: Option<String>,
+        /// Go on from the stored positions. If the store did lose a write, IDs will repeat
+        #[arg(long, conflicts_with_all = ["name", "from"])]
+        nothing_lost: bool,
+        /// A file of `name,past` rows, or - for standard input. All are checked first
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+        /// Confirm --prefix or --from. Without it, they only say what they would do
+        #[arg(long)]
+        yes: bool,
     },
     /// Restart a sequence, so that values can repeat
     #[command(after_help = "Example: idctl restart tickets --with 100")]
@@ -104,10 +144,10 @@ pub enum StoreCommand {
         #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
         with: Option<i64>,
     },
-    /// Change a sequence's increment, bounds or cycle
+    /// Change a sequence's settings, or raise a hilo's max
     #[command(after_help = "Example: idctl alter tickets --max 999 --cycle")]
     #[command(group = ArgGroup::new("change").required(true).multiple(true)
-        .args(["increment", "min", "max", "cycle", "no_cycle"]))]
+        .args(["increment", "min", "max", "cycle", "no_cycle", "integer_type", "start"]))]
     Alter {
         name: String,
         #[command(flatten)]
@@ -115,6 +155,12 @@ pub enum StoreCommand {
         /// End at the bound
         #[arg(long, conflicts_with = "cycle")]
         no_cycle: bool,
+        /// The new type. A bound at the old type's limit moves to the new one's
+        #[arg(long = "as", value_name = "u8|i16|i32|i64")]
+        integer_type: Option<IntegerType>,
+        /// Where a bare restart goes from now on
+        #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
+        start: Option<i64>,
     },
     /// List counters with their state and headroom
     #[command(after_help = "Example: idctl list shop/")]
@@ -127,10 +173,15 @@ pub enum StoreCommand {
     Show { name: String },
     /// Delete a counter. A new one of the same name can repeat its IDs
     #[command(after_help = "Example: idctl drop orders --yes")]
+    #[command(group = ArgGroup::new("which").required(true).args(["name", "prefix"]))]
     Drop {
-        name: String,
-        /// Confirm it
-        #[arg(long, required = true)]
+        #[arg(requires = "yes")]
+        name: Option<String>,
+        /// Every counter whose name starts with this, which must end in /
+        #[arg(long, value_name = "P/")]
+        prefix: Option<String>,
+        /// Confirm it. Without this, --prefix only says what it would drop
+        #[arg(long)]
         yes: bool,
     },
 }
@@ -195,10 +246,37 @@ pub struct Shape {
 
 #[derive(clap::Args)]
 pub struct LayoutArg {
-    /// twitter, discord, instagram, sonyflake, js-safe, or fields spelled out, as in
+    /// twitter, discord, instagram, sonyflake, sonyflake-v2, mastodon, js-safe, or fields spelled out, as in
     /// timestamp:41,worker:10,sequence:12,tick_ms:1,epoch_ms:1735689600000
     #[arg(long, value_name = "NAME", default_value_t)]
-    pub layout: Layout,
+    layout: Layout,
+    /// Another epoch for that layout: a date in UTC, a time with its offset, or Unix milliseconds
+    #[arg(long, value_name = "TIME", value_parser = instant)]
+    epoch: Option<SystemTime>,
+}
+
+impl LayoutArg {
+    pub fn get(&self) -> id_core::Result<Layout> {
+        self.epoch
+            .map_or(Ok(self.layout), |epoch| self.layout.with_epoch(epoch))
+    }
+}
+
+fn instant(text: &str) -> anyhow::Result<SystemTime> {
+    let text = text.trim();
+    let timestamp = match text.parse::<i64>() {
+        Ok(1..100_000_000_000) => {
+            bail!("that is too few Unix milliseconds; is it seconds, or a date without dashes?")
+        }
+        Ok(milliseconds) => Timestamp::from_millisecond(milliseconds)?,
+        Err(_) if text.contains(':') => (text.replace(" UTC", "Z").parse()).context(
+            "a time needs its offset, as in 2019-08-04T09:00:00Z or 2019-08-04 11:00+02",
+        )?,
+        Err(_) => format!("{text}T00:00Z")
+            .parse()
+            .context("write a date as 2019-08-04")?,
+    };
+    Ok(timestamp.try_into()?)
 }
 
 /// Trimmed, because numbers are pasted from the output of other programs.

@@ -1,7 +1,9 @@
 //! The commands that create or change a counter.
 
 use anyhow::Result;
-use id_core::{Alteration, HiLo, HiLoConfig, Sequence, SequenceConfig, Snowflake, SnowflakeConfig};
+use id_core::{
+    Alteration, HiLo, HiLoConfig, IntegerType, Sequence, SequenceConfig, SnowflakeConfig, admin,
+};
 
 use crate::Store;
 use crate::args::{Create, Shape};
@@ -43,8 +45,8 @@ pub async fn create(store: Store, counter: &Create) -> Result<String> {
             Ok(Sequence::create(store, config).await?.name().into())
         }
         Create::Snowflake { name, layout } => {
-            let config = SnowflakeConfig::new(name).layout(layout.layout);
-            Snowflake::create(store, config).await?.close().await?;
+            let config = SnowflakeConfig::new(name).layout(layout.get()?);
+            admin::create_snowflake(store, config).await?;
             Ok(name.clone())
         }
     }
@@ -65,11 +67,17 @@ pub async fn restart(store: Store, name: &str, value: Option<i64>) -> Result<()>
     }
 }
 
-pub async fn alter(store: Store, name: &str, shape: &Shape, no_cycle: bool) -> Result<()> {
+pub fn alteration(
+    shape: &Shape,
+    no_cycle: bool,
+    integer_type: Option<IntegerType>,
+    start: Option<i64>,
+) -> Alteration {
     let cycle = (shape.cycle || no_cycle).then_some(shape.cycle);
     let change = with(Alteration::new(), cycle, Alteration::cycle);
+    let change = with(change, integer_type, Alteration::integer_type);
+    let change = with(change, start, Alteration::start);
     let change = with(change, shape.increment, Alteration::increment);
     let change = with(change, shape.min, Alteration::min);
-    let change = with(change, shape.max, Alteration::max);
-    Ok(Sequence::open(store, name).await?.alter(change).await?)
+    with(change, shape.max, Alteration::max)
 }

@@ -1,22 +1,25 @@
 //! `idctl`: the operator's tool. Results go to stdout, and everything else to stderr.
 
 mod args;
+mod bulk;
 mod change;
 mod decode;
 mod doctor;
 mod draw;
+mod exports;
 mod report;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use id_core::{HiSource, MemoryStore, admin};
 use tracing_subscriber::filter::LevelFilter;
 
 use self::args::{Args, Command, StoreCommand};
+use self::bulk::Job;
 
 type Store = Arc<dyn HiSource>;
 
@@ -29,10 +32,14 @@ struct Output {
 impl Output {
     /// One result on one line.
     fn either(&mut self, text: impl std::fmt::Display, json: serde_json::Value) -> Result<()> {
-        match self.json {
-            true => Ok(writeln!(self.text, "{json}")?),
-            false => Ok(writeln!(self.text, "{text}")?),
+        if self.json {
+            return Ok(writeln!(self.text, "{}", report::json_text(&json))?);
         }
+        Ok(writeln!(self.text, "{text}")?)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        Ok(self.text.flush()?)
     }
 }
 
@@ -56,7 +63,7 @@ async fn main() -> ExitCode {
         json: args.json,
     };
     let result = run(args, &mut output).await;
-    match result.and(output.text.flush().map_err(Into::into)) {
+    match result.and(output.flush()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -90,7 +97,12 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
     let command = match args.command {
         Command::Doctor => return doctor::run(&args.store, output).await,
         Command::Store(command) => command,
-        Command::Decode { ids, layout } => return decode::run(&ids, layout.layout, output),
+        Command::Decode {
+            ids,
+            column,
+            layout,
+        } => return decode::run(&ids, column.as_deref(), layout.get()?, output),
+        Command::IdAt { time, layout } => return decode::id_at(time, layout.get()?, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Args::command(), "idctl", &mut script);
@@ -119,7 +131,17 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             return report::list(store, &prefix.unwrap_or_default(), output).await;
         }
         StoreCommand::Show { name } => return report::show(store, &name, output).await,
-        StoreCommand::Drop { name, .. } => {
+        StoreCommand::Drop {
+            name: None,
+            prefix,
+            yes,
+        } => {
+            let prefix = prefix.unwrap_or_default();
+            return bulk::run(store, Job::Drop { prefix }, yes, output).await;
+        }
+        StoreCommand::Drop {
+            name: Some(name), ..
+        } => {
             admin::drop(store, &name).await?;
             tell(format!("dropped {name:?}"));
             return Ok(());
@@ -131,9 +153,25 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             change::advance(store.clone(), &name, past).await?;
             (name, "advanced")
         }
-        StoreCommand::Recover { name, past } => {
+        StoreCommand::Recover {
+            name: Some(name),
+            past: Some(past),
+            ..
+        } => {
             admin::recover(store.clone(), &name, past).await?;
             (name, "recovered")
+        }
+        StoreCommand::Recover {
+            from: Some(file),
+            yes,
+            ..
+        } => {
+            let rows = bulk::read_rows(&file)?;
+            return bulk::run(store, Job::Recover { rows }, yes, output).await;
+        }
+        StoreCommand::Recover { prefix, yes, .. } => {
+            let prefix = prefix.context("give a name with --past, or --prefix or --from")?;
+            return bulk::run(store, Job::RecoverWithNothingLost { prefix }, yes, output).await;
         }
         StoreCommand::Restart { name, with } => {
             change::restart(store.clone(), &name, with).await?;
@@ -143,8 +181,11 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             name,
             shape,
             no_cycle,
+            integer_type,
+            start,
         } => {
-            change::alter(store.clone(), &name, &shape, no_cycle).await?;
+            let alteration = change::alteration(&shape, no_cycle, integer_type, start);
+            admin::alter(store.clone(), &name, alteration).await?;
             (name, "altered")
         }
     };

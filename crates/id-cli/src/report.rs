@@ -1,14 +1,41 @@
 //! `show` and `list`. Both forms come from one JSON object, so they cannot disagree.
 
+use std::io::Write;
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use comfy_table::{Table, presets};
-use id_core::ErrorKind;
-use id_core::admin::{self, Description, Lease, Settings, State};
+use id_core::admin::{self, Description, Lease, Outcome, Settings, State};
 use serde_json::{Value, json};
+use tabwriter::TabWriter;
 
+use crate::bulk::with_progress;
 use crate::{Output, Store, tell};
+
+/// These can make a terminal show a name, and the rest of its line, in another order.
+fn is_direction_mark(character: char) -> bool {
+    matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A name, in quotes and with escapes if it could mislead a terminal.
+pub fn printable(name: &str) -> String {
+    if name.contains(|it: char| it.is_control() || is_direction_mark(it)) {
+        return format!("{name:?}");
+    }
+    name.into()
+}
+
+/// JSON for the same value, with direction marks as escapes.
+pub fn json_text(value: &Value) -> String {
+    let mut text = String::new();
+    for character in value.to_string().chars() {
+        if is_direction_mark(character) {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}
 
 /// RFC 3339, in UTC, to the millisecond.
 pub fn timestamp(time: SystemTime) -> String {
@@ -82,7 +109,11 @@ fn object(counter: &Description) -> Value {
         "position": counter.position.map(|it| it.to_string()),
         "headroom": counter.headroom.to_string(),
     });
-    let fields = [&common, &settings].into_iter().flat_map(entries);
+    let ahead = counter
+        .ahead_until
+        .map(|it| json!({ "ahead_until": timestamp(it) }));
+    let fields = [&common, &ahead.unwrap_or_default(), &settings].map(Value::clone);
+    let fields = fields.iter().flat_map(entries);
     Value::from_iter(fields.map(|(key, value)| (key, value.clone())))
 }
 
@@ -94,70 +125,78 @@ fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::Array(items) => items.len().to_string(),
-        // A name that this library did not write can hold anything.
-        Value::String(text) if text.contains(char::is_control) => format!("{text:?}"),
-        Value::String(text) => text.clone(),
+        Value::String(text) => printable(text),
         other => other.to_string(),
     }
 }
 
-fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(rows);
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
-    table.trim_fmt()
+fn write_table(output: &mut Output, rows: impl Iterator<Item = Vec<String>>) -> Result<()> {
+    let mut table = TabWriter::new(&mut output.text).minwidth(0);
+    for row in rows {
+        writeln!(table, "{}", row.join("\t"))?;
+    }
+    Ok(table.flush()?)
 }
 
-fn columns(keys: &[&str], objects: &[Value]) -> String {
+fn write_columns(
+    output: &mut Output,
+    keys: &[&str],
+    objects: impl Iterator<Item = Value>,
+) -> Result<()> {
     let header = keys.iter().map(|key| key.to_uppercase()).collect();
-    let row = |object: &Value| keys.iter().map(|key| cell(&object[key])).collect();
-    table([header].into_iter().chain(objects.iter().map(row)))
+    let row = |object: Value| keys.iter().map(|key| cell(&object[key])).collect();
+    write_table(output, [header].into_iter().chain(objects.map(row)))
 }
 
 pub async fn show(store: Store, name: &str, output: &mut Output) -> Result<()> {
     let counter = object(&admin::describe(store, name).await?);
-    let mut text = table(entries(&counter).map(|(key, value)| vec![key.clone(), cell(value)]));
+    if output.json {
+        return output.either("", counter);
+    }
+    write_table(
+        output,
+        entries(&counter).map(|(key, value)| vec![key.clone(), cell(value)]),
+    )?;
     if let Some(leases) = counter["leases"].as_array().filter(|it| !it.is_empty()) {
-        text += &format!(
-            "\n\n{}",
-            columns(&["datacenter", "worker", "ends_at"], leases)
-        );
+        writeln!(output.text)?;
+        write_columns(
+            output,
+            &["datacenter", "worker", "ends_at"],
+            leases.iter().cloned(),
+        )?;
     }
-    output.either(text, counter)
-}
-
-/// Each counter, or why its record cannot be read. A failing store ends the survey.
-pub async fn survey(
-    store: &Store,
-    prefix: &str,
-) -> Result<Vec<(String, id_core::Result<Description>)>> {
-    let mut counters = Vec::new();
-    for name in admin::list(store.clone(), prefix).await? {
-        match admin::describe(store.clone(), &name).await {
-            Err(error) if error.is_retryable() => return Err(error.into()),
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            counter => counters.push((name, counter)),
-        }
-    }
-    Ok(counters)
+    Ok(())
 }
 
 pub async fn list(store: Store, prefix: &str, output: &mut Output) -> Result<()> {
-    let (mut rows, mut unreadable) = (Vec::new(), 0);
-    for (name, counter) in survey(&store, prefix).await? {
-        rows.push(counter.as_ref().map_or_else(
-            |error| {
-                tell(error);
-                unreadable += 1;
-                json!({ "name": name, "state": "unreadable" })
-            },
-            object,
-        ));
+    let counters = with_progress(store).describe(prefix).await?;
+    let errors = counters.iter().filter_map(|it| it.result.as_ref().err());
+    let unreadable = errors.inspect(|error| tell(error)).count();
+    // One at a time, because a hundred thousand objects would take hundreds of megabytes.
+    let objects = counters
+        .into_iter()
+        .map(|Outcome { name, result, .. }| match result {
+            Ok(counter) => object(&counter),
+            Err(_) => json!({ "name": name, "state": "unreadable" }),
+        });
+    if output.json {
+        write!(output.text, "[")?;
+        for (index, object) in objects.enumerate() {
+            write!(
+                output.text,
+                "{}{}",
+                if index > 0 { "," } else { "" },
+                json_text(&object)
+            )?;
+        }
+        writeln!(output.text, "]")?;
+    } else {
+        write_columns(
+            output,
+            &["name", "kind", "state", "position", "headroom"],
+            objects,
+        )?;
     }
-    let text = columns(&["name", "kind", "state", "position", "headroom"], &rows);
-    output.either(text, rows.into())?;
     ensure!(
         unreadable == 0,
         "{unreadable} of the counters cannot be read"

@@ -4,7 +4,6 @@ use std::fmt;
 
 use async_trait::async_trait;
 
-use crate::draw::check_batch_size;
 use crate::{ExternalIds, HiLo, Result, Sequence, Snowflake, Stats, UncheckedSnowflake};
 
 /// What every generator can do. Use it to choose one at run time, or to check and measure them all
@@ -70,14 +69,14 @@ impl fmt::Debug for dyn IdGenerator {
 }
 
 macro_rules! implement {
-    ($generator:ident, $next_id:path, $next_ids:path) => {
+    ($generator:ident :: $next:ident) => {
         #[async_trait]
         impl IdGenerator for $generator {
             async fn next_id(&self) -> Result<i64> {
-                $next_id(self).await
+                $generator::$next(self).await
             }
             async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-                $next_ids(self, count).await
+                $generator::next_ids(self, count).await
             }
             #[inline]
             fn try_next_id(&self) -> Option<i64> {
@@ -94,17 +93,9 @@ macro_rules! implement {
             }
         }
     };
-    ($generator:ident) => {
-        implement!($generator, $generator::next_id, $generator::next_ids);
-    };
 }
-implement!(HiLo);
-implement!(Sequence, Sequence::next_value, next_values);
-implement!(Snowflake);
-implement!(UncheckedSnowflake);
-implement!(ExternalIds);
-
-async fn next_values(sequence: &Sequence, count: usize) -> Result<Vec<i64>> {
-    check_batch_size(count).map_err(|error| error.about(sequence.name()))?;
-    Ok(sequence.next_range(count).await?.iter().collect())
-}
+implement!(HiLo::next_id);
+implement!(Sequence::next_value);
+implement!(Snowflake::next_id);
+implement!(UncheckedSnowflake::next_id);
+implement!(ExternalIds::next_id);

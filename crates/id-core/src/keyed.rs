@@ -103,11 +103,17 @@ impl<G: Keyable> Keyed<G> {
     /// Safe to drop and to repeat.
     #[inline]
     pub async fn get(&self, key: &str) -> Result<G> {
-        match self.0.handles.get(key) {
+        match self.try_get(key) {
             Some(handle) => Ok(handle),
             // Boxed, to keep the caller's future small.
             None => Box::pin(self.open(key)).await,
         }
+    }
+
+    /// The handle for `key`, if it is open. This never waits.
+    #[inline]
+    pub fn try_get(&self, key: &str) -> Option<G> {
+        self.0.handles.get(key)
     }
 
     /// Creates the counter for `key`. On a guarded store, `get` never creates a Sequence, because a
@@ -202,7 +208,8 @@ impl<G: Keyable> fmt::Debug for Keyed<G> {
 }
 
 mod sealed {
-    use super::{Result, Store};
+    use crate::Result;
+    use crate::keyed::Store;
 
     /// What `Keyed` needs of a generator. Users cannot name it, so it can change.
     pub trait Handle: Clone + Send + Sync + 'static {

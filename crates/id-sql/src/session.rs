@@ -1,6 +1,7 @@
 //! One connection, which is left outside any transaction after a statement fails.
 
 use id_core::Result;
+use tokio::task::AbortHandle;
 
 use crate::fault::{Class, Fault};
 use crate::{Connection, Dialect, Output, mysql};
@@ -12,6 +13,15 @@ pub(crate) struct Session {
     pub tag: String,
     /// Whether the store's table was seen to be InnoDB on this connection.
     pub has_checked_engine: bool,
+    /// A task that does nothing, and ends with the runtime that the socket belongs to. Without that
+    /// runtime, a request could still be sent, but its reply could not be read.
+    runtime_watch: AbortHandle,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.runtime_watch.abort();
+    }
 }
 
 impl Session {
@@ -21,11 +31,12 @@ impl Session {
             dialect,
             tag,
             has_checked_engine: false,
+            runtime_watch: tokio::spawn(std::future::pending::<()>()).abort_handle(),
         }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.connection.is_closed()
+        self.connection.is_closed() || self.runtime_watch.is_finished()
     }
 
     /// Runs the statements once. A fault's class says "rolled back" only if the server confirmed it.

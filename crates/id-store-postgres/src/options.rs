@@ -96,7 +96,7 @@ impl Options {
                 }
                 ("ssl" | "requiressl", _) => match &*word {
                     "true" | "1" => {
-                        drop(options.entry("sslmode".into()).or_insert("require".into()))
+                        options.entry("sslmode".into()).or_insert("require".into());
                     }
                     "false" | "0" => {}
                     _ => return invalid(format!("{key} must be true or false")),

@@ -52,6 +52,8 @@ impl Driver for PostgresDriver {
         let options = (*self.0.connect_options())
             .clone()
             .disable_statement_logging();
+        // PgBouncer refuses this start-up parameter by default, and the store has no floats.
+        let options = options.extra_float_digits(None);
         Ok(Box::new(Session(options.connect().await.map_err(failure)?)))
     }
 }

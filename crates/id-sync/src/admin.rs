@@ -1,10 +1,23 @@
 //! Blocking versions of [`id_core::admin`].
+//!
+//! ```
+//! use id_sync::{Alteration, MemoryStore, Sequence, Store, admin};
+//!
+//! let store = Store::new(MemoryStore::new())?;
+//! Sequence::create(store.clone(), "tenant/1/tickets")?;
+//! admin::alter(store.clone(), "tenant/1/tickets", Alteration::new().max(99))?;
+//! assert_eq!(admin::describe(store.clone(), "tenant/1/tickets")?.headroom, 99);
+//! assert_eq!(admin::Bulk::new(store.clone()).drop("tenant/1/")?.len(), 1);
+//! assert!(admin::list(store, "")?.is_empty());
+//! # id_sync::Result::Ok(())
+//! ```
 
 #[doc(no_inline)]
-pub use id_core::admin::{Description, Lease, Settings, State};
-use id_core::{Result, admin};
+pub use id_core::admin::{Description, Lease, Outcome, Settings, State};
+use id_core::{Alteration, Result, SnowflakeConfig, admin};
 
 use crate::Store;
+use crate::runtime::Runtime;
 
 /// Reads a counter's settings, state, position and headroom.
 ///
@@ -40,4 +53,90 @@ pub fn recover(store: Store, name: &str, past: i64) -> Result<()> {
 pub fn drop(store: Store, name: &str) -> Result<()> {
     let name = name.to_owned();
     store.run(|source| async move { admin::drop(source, &name).await })
+}
+
+/// Changes a sequence, or raises a HiLo's max.
+///
+/// # Errors
+/// As for [`id_core::admin::alter`].
+pub fn alter(store: Store, name: &str, alteration: Alteration) -> Result<()> {
+    let name = name.to_owned();
+    store.run(|source| async move { admin::alter(source, &name, alteration).await })
+}
+
+/// Creates a Snowflake's counter, and leases no worker number.
+///
+/// # Errors
+/// As for [`id_core::admin::create_snowflake`].
+pub fn create_snowflake(store: Store, config: impl Into<SnowflakeConfig>) -> Result<()> {
+    store.run(|source| admin::create_snowflake(source, config.into()))
+}
+
+/// A blocking [`id_core::admin::Bulk`]: it works on many counters at once.
+#[derive(Clone, Debug)]
+pub struct Bulk {
+    inner: admin::Bulk,
+    runtime: Runtime,
+}
+
+impl Bulk {
+    /// Works on the counters of `store`.
+    pub fn new(store: Store) -> Self {
+        Self {
+            inner: admin::Bulk::new(store.source),
+            runtime: store.runtime,
+        }
+    }
+
+    /// Changes nothing, and reports what would be done.
+    #[must_use]
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.inner = self.inner.dry_run(dry_run);
+        self
+    }
+
+    /// Calls `report`, on the store's thread, with how many counters are done and how many there are.
+    #[must_use]
+    pub fn on_progress(mut self, report: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
+        self.inner = self.inner.on_progress(report);
+        self
+    }
+
+    /// Describes the counters that start with `prefix`, sorted by name.
+    ///
+    /// # Errors
+    /// As for [`id_core::admin::Bulk::describe`].
+    pub fn describe(&self, prefix: &str) -> Result<Vec<Outcome<Description>>> {
+        let (inner, prefix) = (self.inner.clone(), prefix.to_owned());
+        self.runtime
+            .run(async move { inner.describe(&prefix).await })
+    }
+
+    /// Ends each doubt at the stored position. **If the store did lose a write, IDs will repeat.**
+    ///
+    /// # Errors
+    /// As for [`id_core::admin::Bulk::recover_with_nothing_lost`].
+    pub fn recover_with_nothing_lost(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
+        let (inner, prefix) = (self.inner.clone(), prefix.to_owned());
+        self.runtime
+            .run(async move { inner.recover_with_nothing_lost(&prefix).await })
+    }
+
+    /// Checks every row, then recovers each named counter past its value.
+    ///
+    /// # Errors
+    /// As for [`id_core::admin::Bulk::recover`].
+    pub fn recover(&self, rows: Vec<(String, i64)>) -> Result<Vec<Outcome<()>>> {
+        let inner = self.inner.clone();
+        self.runtime.run(async move { inner.recover(rows).await })
+    }
+
+    /// Drops the counters that start with `prefix`, which must end in `/`.
+    ///
+    /// # Errors
+    /// As for [`id_core::admin::Bulk::drop`].
+    pub fn drop(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
+        let (inner, prefix) = (self.inner.clone(), prefix.to_owned());
+        self.runtime.run(async move { inner.drop(&prefix).await })
+    }
 }

@@ -1,16 +1,30 @@
 //! Blocking hi/lo.
 
-use id_core::{HiLoConfig, IdRange, Result, Stats};
+use id_core::{HiLoConfig, IdRange, Result};
 
 use crate::Store;
+use crate::generator::generator;
 use crate::runtime::Runtime;
 
 /// A blocking [`id_core::HiLo`]: positive IDs from reserved blocks.
+///
+/// ```
+/// use id_sync::{HiLo, MemoryStore, Store};
+///
+/// let orders = HiLo::create(Store::new(MemoryStore::new())?, "orders")?;
+/// assert_eq!(orders.next_id()?, 1);
+/// assert_eq!(orders.next_range(1000)?.last(), Some(1001));
+/// orders.advance_past(5000)?;
+/// assert_eq!(orders.local().next_id()?, 5001);
+/// # id_sync::Result::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct HiLo {
-    inner: id_core::HiLo,
-    runtime: Runtime,
+    pub(crate) inner: id_core::HiLo,
+    pub(crate) runtime: Runtime,
 }
+
+generator!(HiLo::next_id);
 
 impl HiLo {
     /// Opens a counter.
@@ -31,18 +45,6 @@ impl HiLo {
         let inner = store.run(|source| id_core::HiLo::create(source, config.into()))?;
         let runtime = store.runtime;
         Ok(Self { inner, runtime })
-    }
-
-    /// Draws one ID. While IDs are held, this is one atomic add.
-    ///
-    /// # Errors
-    /// As for [`id_core::HiLo::next_id`].
-    #[inline]
-    pub fn next_id(&self) -> Result<i64> {
-        match self.inner.try_next_id() {
-            Some(drawn) => Ok(drawn),
-            None => self.runtime.wait(self.inner.next_id()),
-        }
     }
 
     /// Draws `count` consecutive IDs, all or nothing.
@@ -70,16 +72,6 @@ impl HiLo {
         self.runtime
             .run(async move { inner.advance_past(id).await })
     }
-
-    /// The counter's name.
-    pub fn name(&self) -> &str {
-        self.inner.name()
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.inner.stats()
-    }
 }
 
 /// A blocking [`id_core::LocalHiLo`]: one owner's view of a [`HiLo`].
@@ -90,6 +82,12 @@ pub struct LocalHiLo {
 }
 
 impl LocalHiLo {
+    /// Draws one ID without waiting, as [`id_core::LocalHiLo::try_next_id`] does.
+    #[inline]
+    pub fn try_next_id(&mut self) -> Option<i64> {
+        self.inner.try_next_id()
+    }
+
     /// Draws one ID.
     ///
     /// # Errors

@@ -3,20 +3,34 @@
 pub mod admin;
 
 mod blocking;
+mod external;
+mod generator;
 mod hilo;
+mod keyed;
 mod runtime;
 mod sequence;
 mod snowflake;
 mod source;
+#[cfg(feature = "typed")]
+mod typed;
 
 pub use blocking::BlockingHiSource;
+pub use external::ExternalIds;
+pub use generator::IdGenerator;
 pub use hilo::{HiLo, LocalHiLo};
+#[cfg(feature = "typed")]
+#[doc(no_inline)]
+pub use id_core::TypedRange;
 #[doc(no_inline)]
 pub use id_core::{
-    Alteration, Clock, Durability, Error, ErrorKind, Field, HiLoConfig, HiSource, IdRange,
-    IdRangeIter, IntegerType, Layout, MemoryStore, Parts, Recovery, Refill, Result, SequenceConfig,
-    SequenceRange, SequenceRangeIter, SnowflakeConfig, Stats, shard, store,
+    Alteration, Clock, Durability, Error, ErrorKind, ExternalConfig, ExternalSource, Field,
+    HiLoConfig, HiSource, IdRange, IdRangeIter, IntegerType, Layout, MemoryStore, Parts, Recovery,
+    Refill, Result, Scheme, SequenceConfig, SequenceRange, SequenceRangeIter, SnowflakeConfig,
+    Stats, shard, store,
 };
+pub use keyed::{Keyable, Keyed, KeyedConfig};
 pub use sequence::Sequence;
 pub use snowflake::{Snowflake, UncheckedSnowflake};
 pub use source::Store;
+#[cfg(feature = "typed")]
+pub use typed::Typed;

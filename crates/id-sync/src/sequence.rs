@@ -1,16 +1,31 @@
 //! Blocking sequences.
 
-use id_core::{Alteration, Result, SequenceConfig, SequenceRange, Stats};
+use id_core::{Alteration, Result, SequenceConfig, SequenceRange};
 
 use crate::Store;
+use crate::generator::generator;
 use crate::runtime::Runtime;
 
 /// A blocking [`id_core::Sequence`]: a number generator like SQL's `SEQUENCE`.
+///
+/// ```
+/// use id_sync::{Alteration, MemoryStore, Sequence, Store};
+///
+/// let tickets = Sequence::create(Store::new(MemoryStore::new())?, "tickets")?;
+/// assert_eq!(tickets.next_value()?, 1);
+/// tickets.alter(Alteration::new().increment(10))?;
+/// assert_eq!(Vec::from_iter(tickets.next_range(2)?), [11, 21]);
+/// tickets.restart_with(5)?;
+/// assert_eq!(tickets.next_value()?, 5);
+/// # id_sync::Result::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Sequence {
-    inner: id_core::Sequence,
-    runtime: Runtime,
+    pub(crate) inner: id_core::Sequence,
+    pub(crate) runtime: Runtime,
 }
+
+generator!(Sequence::next_value);
 
 impl Sequence {
     /// Opens a sequence.
@@ -31,18 +46,6 @@ impl Sequence {
         let inner = store.run(|source| id_core::Sequence::create(source, config.into()))?;
         let runtime = store.runtime;
         Ok(Self { inner, runtime })
-    }
-
-    /// Draws one value.
-    ///
-    /// # Errors
-    /// As for [`id_core::Sequence::next_value`].
-    #[inline]
-    pub fn next_value(&self) -> Result<i64> {
-        match self.inner.try_next_id() {
-            Some(drawn) => Ok(drawn),
-            None => self.runtime.wait(self.inner.next_value()),
-        }
     }
 
     /// Draws `count` successive values, all or nothing.
@@ -72,7 +75,7 @@ impl Sequence {
             .run(async move { inner.restart_with(value).await })
     }
 
-    /// Changes the increment, bounds or cycle, going on from the last value reserved.
+    /// Changes the increment, bounds, cycle, type or start, going on from the last value reserved.
     ///
     /// # Errors
     /// As for [`id_core::Sequence::alter`].
@@ -90,15 +93,5 @@ impl Sequence {
         let inner = self.inner.clone();
         self.runtime
             .run(async move { inner.advance_past(value).await })
-    }
-
-    /// The counter's name.
-    pub fn name(&self) -> &str {
-        self.inner.name()
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.inner.stats()
     }
 }

@@ -1,16 +1,30 @@
 //! Blocking Snowflake IDs.
 
-use id_core::{Clock, Layout, Result, SnowflakeConfig, Stats};
+use id_core::{Clock, Layout, Result, SnowflakeConfig};
 
 use crate::Store;
+use crate::generator::generator;
 use crate::runtime::Runtime;
 
 /// A blocking [`id_core::Snowflake`]: time-ordered IDs under a leased worker number.
+///
+/// ```
+/// use id_sync::{MemoryStore, Snowflake, Store};
+///
+/// let events = Snowflake::create(Store::new(MemoryStore::new())?, "events")?;
+/// let parts = events.layout().decode(events.next_id()?)?;
+/// assert_eq!(Some(parts.worker), events.lease().map(|lease| lease.worker));
+/// events.close()?;
+/// assert_eq!(events.try_next_id(), None);
+/// # id_sync::Result::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Snowflake {
     inner: id_core::Snowflake,
     runtime: Runtime,
 }
+
+generator!(Snowflake::next_id);
 
 impl Snowflake {
     /// Opens a counter.
@@ -33,29 +47,14 @@ impl Snowflake {
         Ok(Self { inner, runtime })
     }
 
-    /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
-    ///
-    /// # Errors
-    /// As for [`id_core::Snowflake::next_id`].
-    #[inline]
-    pub fn next_id(&self) -> Result<i64> {
-        match self.inner.try_next_id() {
-            Some(drawn) => Ok(drawn),
-            None => self.runtime.wait(self.inner.next_id()),
-        }
-    }
-
-    /// Draws `count` increasing IDs, all or nothing.
-    ///
-    /// # Errors
-    /// As for [`id_core::Snowflake::next_ids`].
-    pub fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        self.runtime.wait(self.inner.next_ids(count))
-    }
-
     /// The layout of its IDs.
     pub fn layout(&self) -> Layout {
         self.inner.layout()
+    }
+
+    /// The worker number that it holds now, as [`id_core::Snowflake::lease`] gives it.
+    pub fn lease(&self) -> Option<crate::admin::Lease> {
+        self.inner.lease()
     }
 
     /// Stops this handle and all its clones, then frees its worker number.
@@ -66,25 +65,25 @@ impl Snowflake {
         let inner = self.inner.clone();
         self.runtime.run(async move { inner.close().await })
     }
-
-    /// The counter's name.
-    pub fn name(&self) -> &str {
-        self.inner.name()
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.inner.stats()
-    }
 }
 
 /// A blocking [`id_core::UncheckedSnowflake`]: **you** assign the worker number, and nothing checks
 /// it. It has a thread for its timers, which sleeps unless a caller waits.
+///
+/// ```
+/// use id_sync::{Layout, UncheckedSnowflake};
+///
+/// let events = UncheckedSnowflake::new(Layout::TWITTER, 3, 7)?;
+/// assert_eq!(Layout::TWITTER.decode(events.next_id()?)?.worker, 7);
+/// # id_sync::Result::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct UncheckedSnowflake {
     inner: id_core::UncheckedSnowflake,
     runtime: Runtime,
 }
+
+generator!(UncheckedSnowflake::next_id);
 
 impl UncheckedSnowflake {
     /// A generator on the system's clock. Give 0 for a field that the layout lacks.
@@ -114,26 +113,6 @@ impl UncheckedSnowflake {
 
     fn start(inner: id_core::UncheckedSnowflake) -> Result<Self> {
         Runtime::start().map(|runtime| Self { inner, runtime })
-    }
-
-    /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
-    ///
-    /// # Errors
-    /// As for [`id_core::UncheckedSnowflake::next_id`].
-    #[inline]
-    pub fn next_id(&self) -> Result<i64> {
-        match self.inner.try_next_id() {
-            Some(drawn) => Ok(drawn),
-            None => self.runtime.wait(self.inner.next_id()),
-        }
-    }
-
-    /// Draws `count` increasing IDs, all or nothing.
-    ///
-    /// # Errors
-    /// As for [`id_core::UncheckedSnowflake::next_ids`].
-    pub fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        self.runtime.wait(self.inner.next_ids(count))
     }
 
     /// The layout of its IDs.

@@ -15,6 +15,14 @@ use crate::runtime::{Runtime, Task};
 ///
 /// Clones, and the generators opened on them, share the thread. It ends when the last is dropped.
 /// Async generators can use a `Store` too, from any runtime.
+///
+/// ```
+/// use id_sync::{Durability, HiSource, MemoryStore, Store};
+///
+/// let store = Store::connect(async { Ok(MemoryStore::new()) })?;
+/// assert_eq!(store.durability(), Durability::Trusted);
+/// # id_sync::Result::Ok(())
+/// ```
 #[derive(Clone)]
 pub struct Store {
     pub(crate) source: Arc<dyn HiSource>,

@@ -1,6 +1,8 @@
 //! `idctl` as a process.
 
+mod bulk;
 mod commands;
+mod exports;
 mod manual;
 mod offline;
 mod stores;

@@ -76,7 +76,7 @@ fn wrong_usage_exits_with_2() {
         ("alter s --cycle --no-cycle", "--no-cycle"),
         ("create sequence s --as u64", "i64"),
         ("create hilo h --recovery never", "manual"),
-        ("decode 1 --layout mastodon", "twitter"),
+        ("decode 1 --layout pleroma", "twitter"),
         ("decode one", "one"),
     ] {
         shell.fails(line, 2, words);

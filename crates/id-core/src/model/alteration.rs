@@ -163,7 +163,7 @@ impl Alteration {
                 ..Self::new()
             })
         {
-            let problem = "it is a hilo, so only its max can be changed";
+            let problem = "it is a hilo, not a sequence, so only its max can be changed";
             return Err(Error::new(ErrorKind::Mismatch, problem));
         }
         match self.max.unwrap_or(formula.max) {

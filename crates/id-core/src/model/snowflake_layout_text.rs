@@ -15,9 +15,9 @@ const PRESETS: [(&str, Layout); 7] = [
     ("discord", Layout::DISCORD),
     ("instagram", Layout::INSTAGRAM),
     ("sonyflake", Layout::SONYFLAKE),
+    ("js-safe", Layout::JS_SAFE),
     ("sonyflake-v2", Layout::SONYFLAKE_V2),
     ("mastodon", Layout::MASTODON),
-    ("js-safe", Layout::JS_SAFE),
 ];
 
 /// In the order of the enum.

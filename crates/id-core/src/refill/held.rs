@@ -165,6 +165,20 @@ impl<S: Scale> HeldBlocks<S> {
         self.total = self.blocks.iter().map(Block::len).sum();
     }
 
+    /// Closes the window, and drops the last values so that at most `most` are held.
+    pub fn truncate(&mut self, window: &Window, most: u64) {
+        self.close_window(window);
+        while self.total > most
+            && let Some(last) = self.blocks.pop_back()
+        {
+            self.total -= last.len();
+            let to = last
+                .from
+                .saturating_add_unsigned(most.saturating_sub(self.total));
+            self.push(Block { to, ..last });
+        }
+    }
+
     fn drawn_from(&self, window: &Window) -> u64 {
         self.offered.as_ref().map_or(0, |it| window.drawn(it))
     }

@@ -102,6 +102,7 @@ impl Refill {
         Ok(Sizing::Adaptive(Adaptive {
             unit,
             at_least: self.at_least,
+            at_most,
             cap,
             largest_block,
             block: FIRST_BLOCK.clamp(unit, largest_block),
@@ -124,7 +125,8 @@ pub(crate) enum Sizing {
 pub(crate) struct Adaptive {
     unit: u64,
     at_least: u64,
-    /// The most that may be held.
+    at_most: u64,
+    /// The most that a refill aims to hold: `at_most`, or the default if that is lower.
     cap: u64,
     largest_block: u64,
     /// How many values are expected to be drawn within the horizon.
@@ -156,6 +158,13 @@ impl Sizing {
         match self {
             Self::Fixed(_) | Self::Cache(_) => 0,
             Self::Adaptive(it) => it.at_least,
+        }
+    }
+
+    pub fn at_most(&self) -> u64 {
+        match self {
+            Self::Fixed(_) | Self::Cache(_) => u64::MAX,
+            Self::Adaptive(it) => it.at_most,
         }
     }
 

@@ -74,10 +74,10 @@ impl<S: BlockSource> RefillTask<S> {
         while let Some(plan) = self.plan(max_waiters, last_success.elapsed() < limit) {
             max_waiters = usize::MAX;
             let span = tracing::debug_span!("refill", counter, wanted = plan.demand.wanted);
-            let reserve = self.engine.source.reserve(plan.demand).instrument(span);
-            match timeout(limit, reserve).await {
+            let reserve = self.engine.source.reserve(plan.demand);
+            match timeout(limit, reserve).instrument(span.clone()).await {
                 Ok(Ok(delivery)) => {
-                    self.deliver(&plan, delivery);
+                    span.in_scope(|| self.deliver(&plan, delivery));
                     (last_success, backoff) = (Instant::now(), Backoff::new(limit));
                 }
                 Ok(Err(error)) if error.is_retryable() => {
@@ -159,6 +159,10 @@ impl<S: BlockSource> RefillTask<S> {
                 None => state.waiters.push_back(waiter),
             }
         }
+        // A range is rounded up to whole hi values, which can leave too much. This also ends the open
+        // window, which may reach past the point where the next prefetch is due.
+        let at_most = state.sizing.at_most();
+        state.held.truncate(&engine.window, at_most);
         state.prefetch_due = room.left > 0 && state.is_below_at_least(&engine.window);
         let warned = std::mem::replace(&mut state.warned_of_end, room.is_low());
         drop(state);

@@ -10,7 +10,7 @@ pub use self::config::SequenceConfig;
 use self::record::{SequenceRecord, spec};
 use crate::counter::open::{self, Creation, Open, find};
 use crate::counter::{Counter, CountingRecord, RecordBlocks, Snapshot};
-use crate::draw::{SequenceRange, fast_or};
+use crate::draw::{SequenceRange, check_batch_size, fast_or};
 use crate::model::{Alteration, Definition, Kind};
 use crate::refill::{Delivery, Engine, Sizing};
 use crate::retry::retry;
@@ -108,6 +108,15 @@ impl Sequence {
             block.from,
             count,
         ))
+    }
+
+    /// Draws `count` values into a `Vec`, as [`next_range`](Self::next_range) does.
+    ///
+    /// # Errors
+    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for `next_range`.
+    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+        check_batch_size(count).map_err(|error| error.about(self.name()))?;
+        Ok(self.next_range(count).await?.iter().collect())
     }
 
     /// Resolves once a draw can be served, without using up a value. It is for a readiness check.

@@ -1,13 +1,17 @@
 //! The tests of id-core that need no server, as one program so that it links once.
 
+mod altering;
 mod as_string;
 mod bad_input;
 mod damaged_records;
 mod errors;
+mod external;
+mod keyed;
 mod layers;
 mod recovery;
 mod refill;
 mod sequence;
+mod service;
 mod shard;
 mod simulation;
 mod snowflake;

@@ -142,7 +142,8 @@ fn sequence_of(schema: &str, column: &Column) -> String {
 
 /// Reads the sequence, then draws by the rule of [`Take::allowed`], unless it is not safe.
 ///
-/// The server groups the values into runs. Within a run, `value - increment * n` is constant.
+/// The server groups the values into runs. Within a run, `value - increment * n` is constant. In
+/// the same select list as `generate_series`, `nextval` would be called once too often.
 fn draw(sequence: &str, request: Take) -> String {
     let Take {
         count,
@@ -164,7 +165,8 @@ fn draw(sequence: &str, request: Take) -> String {
              FROM state, div(least({limit}, seqmax)::numeric - last, seqincrement) AS room \
              WHERE usable AND is_logged AND NOT seqcycle AND seqincrement > 0), \
          drawn AS MATERIALIZED (\
-             SELECT seqincrement, generate_series(1, count) AS n, nextval(seqrelid) AS value FROM allowed) \
+             SELECT seqincrement, n, nextval(seqrelid) AS value \
+             FROM (SELECT *, generate_series(1, count) AS n FROM allowed) AS numbered) \
          SELECT format('sequence %s %s %s %s %s %s %s %s', \
              usable, is_logged, seqcycle, last, seqmax, seqincrement, seqcache, seqrelid::regclass) AS line \
          FROM state UNION ALL (\

@@ -1,6 +1,7 @@
 //! What is particular to PostgreSQL.
 
 mod audit;
+mod like_psql;
 mod losses;
 mod reconnecting;
 

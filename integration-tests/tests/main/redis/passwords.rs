@@ -98,7 +98,7 @@ async fn fifty_callers_with_an_old_password_make_few_connections() {
             hilo.next_id().await.unwrap_err();
         }
     };
-    join_all(callers.iter().map(|it| keep_trying(it))).await;
+    join_all(callers.iter().map(keep_trying)).await;
     // One of them is the question itself.
     let made = connections() - before - 1;
     println!("{made} connections");

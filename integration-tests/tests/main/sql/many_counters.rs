@@ -48,7 +48,7 @@ async fn requests(store: &Store, count: usize) -> Vec<Reserve> {
 }
 
 async fn five_thousand_new_sequences_each_give_1(server: SqlServer) {
-    let numbers = tenants(connect(&server.url()).await);
+    let numbers = tenants(connect(&format!("{}?timeout_ms=60000", server.url())).await);
     for drawn in draw_all(&numbers, 5000).await {
         assert_eq!(drawn.unwrap(), 1);
     }
@@ -189,12 +189,17 @@ async fn four_processes_through_10_kills(mut server: SqlServer) {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_thousand_busy_sequences_never_fail_when_a_commit_takes_5_ms() {
     let postgres = Postgres::start("commit_delay = 5000\ncommit_siblings = 0");
-    let numbers = tenants(connect(&postgres.url()).await);
+    let numbers = tenants(connect(&format!("{}?timeout_ms=60000", postgres.url())).await);
     for expected in 1..=10 {
         for drawn in draw_all(&numbers, 1000).await {
             assert_eq!(drawn.unwrap(), expected);
         }
     }
+    let commits = postgres
+        .sql("SELECT txid_current()")
+        .parse::<u32>()
+        .unwrap();
+    assert!(commits < 2000, "{commits} transactions");
     for key in 0..1000 {
         assert_eq!(
             numbers

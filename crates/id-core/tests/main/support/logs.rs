@@ -17,6 +17,7 @@ impl Logs {
         static INSTALL: Once = Once::new();
         INSTALL.call_once(|| {
             let lines = tracing_subscriber::fmt().with_ansi(false);
+            let lines = lines.with_max_level(tracing::Level::DEBUG);
             lines.with_writer(|| ThreadLog).init();
             tracing::callsite::rebuild_interest_cache();
         });

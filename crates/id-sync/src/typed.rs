@@ -1,0 +1,136 @@
+//! Blocking generators that give an `Id<T>` in place of an `i64`.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use id_core::{Result, SequenceRange, Stats, TypedRange};
+use id_types::Id;
+
+use crate::{HiLo, IdGenerator, LocalHiLo, Sequence};
+
+/// A blocking [`id_core::Typed`]: a generator `G` whose IDs are [`Id<T>`], from its `typed` method.
+///
+/// ```
+/// use id_sync::{HiLo, MemoryStore, Store};
+/// use id_types::Id;
+///
+/// struct Order;
+///
+/// let orders = HiLo::create(Store::new(MemoryStore::new())?, "orders")?.typed::<Order>();
+/// assert_eq!(orders.next_id()?, Id::new(1));
+/// assert_eq!(orders.next_ids(2)?, [Id::new(2), Id::new(3)]);
+/// assert!(orders.next_range(2)?.contains(Id::new(5)));
+/// # id_sync::Result::Ok(())
+/// ```
+pub struct Typed<T, G = HiLo> {
+    generator: G,
+    entity: PhantomData<fn() -> T>,
+}
+
+impl<T, G> Typed<T, G> {
+    pub(crate) fn new(generator: G) -> Self {
+        let entity = PhantomData;
+        Self { generator, entity }
+    }
+
+    /// The generator underneath, for everything but drawing: `close`, `advance_past` and so on.
+    pub fn untyped(&self) -> &G {
+        &self.generator
+    }
+}
+
+impl<T, G: IdGenerator> Typed<T, G> {
+    /// Draws one ID.
+    ///
+    /// # Errors
+    /// The generator's own.
+    #[inline]
+    pub fn next_id(&self) -> Result<Id<T>> {
+        self.generator.next_id().map(Id::new)
+    }
+
+    /// Draws `count` IDs, all or nothing.
+    ///
+    /// # Errors
+    /// As for [`IdGenerator::next_ids`].
+    pub fn next_ids(&self, count: usize) -> Result<Vec<Id<T>>> {
+        Ok(self
+            .generator
+            .next_ids(count)?
+            .into_iter()
+            .map(Id::new)
+            .collect())
+    }
+
+    /// Draws one ID if that needs no waiting.
+    #[inline]
+    pub fn try_next_id(&self) -> Option<Id<T>> {
+        self.generator.try_next_id().map(Id::new)
+    }
+
+    /// Returns once a draw can be served, without using up an ID.
+    ///
+    /// # Errors
+    /// The error that a draw would get.
+    pub fn ready(&self) -> Result<()> {
+        self.generator.ready()
+    }
+
+    /// The counter's name.
+    pub fn name(&self) -> &str {
+        self.generator.name()
+    }
+
+    /// What this handle and its clones have done so far.
+    pub fn stats(&self) -> Stats {
+        self.generator.stats()
+    }
+}
+
+impl<T> Typed<T, HiLo> {
+    /// Draws `count` consecutive IDs, all or nothing.
+    ///
+    /// # Errors
+    /// As for [`HiLo::next_range`].
+    pub fn next_range(&self, count: usize) -> Result<TypedRange<T>> {
+        Ok(self.generator.next_range(count)?.typed())
+    }
+
+    /// A view for one thread that draws without an atomic.
+    pub fn local(&self) -> Typed<T, LocalHiLo> {
+        Typed::new(self.generator.local())
+    }
+}
+
+impl<T> Typed<T, Sequence> {
+    /// Draws `count` successive IDs, all or nothing.
+    ///
+    /// # Errors
+    /// As for [`Sequence::next_range`].
+    pub fn next_range(&self, count: usize) -> Result<TypedRange<T, SequenceRange>> {
+        Ok(self.generator.next_range(count)?.typed())
+    }
+}
+
+impl<T> Typed<T, LocalHiLo> {
+    /// Draws one ID.
+    ///
+    /// # Errors
+    /// As for [`LocalHiLo::next_id`].
+    #[inline]
+    pub fn next_id(&mut self) -> Result<Id<T>> {
+        self.generator.next_id().map(Id::new)
+    }
+}
+
+impl<T, G: Clone> Clone for Typed<T, G> {
+    fn clone(&self) -> Self {
+        Self::new(self.generator.clone())
+    }
+}
+
+impl<T, G: fmt::Debug> fmt::Debug for Typed<T, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.generator.fmt(f)
+    }
+}
