@@ -120,6 +120,18 @@ impl Error {
     }
 
     /// The counter that the call was about, if there was one.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// let error = id_core::HiLo::open(store, "orders").await.unwrap_err();
+    /// assert_eq!(error.kind(), id_core::ErrorKind::NotFound);
+    /// assert_eq!(error.counter(), Some("orders"));
+    /// assert_eq!(error.remedy(), Some("check the name, or create it"));
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn counter(&self) -> Option<&str> {
         self.0.counter.as_deref()
     }

@@ -15,6 +15,8 @@ use crate::lock::lock;
 use crate::{Error, HiLo, HiLoConfig, HiSource, Result, Sequence, SequenceConfig};
 
 const DEFAULT_CAPACITY: usize = 10_000;
+/// The cache sizes its bookkeeping by an estimate, which must not overflow.
+const MAX_ESTIMATE: usize = 1 << 20;
 
 type Store = Arc<dyn HiSource>;
 
@@ -79,7 +81,7 @@ impl<G: Keyable> Keyed<G> {
         // One shard, because several would each evict before the whole is full.
         let options = OptionsBuilder::new()
             .shards(1)
-            .estimated_items_capacity(capacity)
+            .estimated_items_capacity(capacity.min(MAX_ESTIMATE))
             .weight_capacity(capacity as u64)
             .build()
             .expect("both capacities are given");
@@ -124,6 +126,18 @@ impl<G: Keyable> Keyed<G> {
     ///
     /// # Cancel safety
     /// If it is dropped or fails with `Unavailable`, the counter may have been created.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// let numbers = id_core::Keyed::new(store, id_core::SequenceConfig::new("order-no"));
+    /// assert!(numbers.get("acme").await.is_err());
+    /// numbers.create("acme").await?;
+    /// assert_eq!(numbers.get("acme").await?.name(), "order-no/acme");
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn create(&self, key: &str) -> Result<G> {
         let handle = G::create_in(Arc::clone(&self.0.store), self.config_for(key)?).await?;
         // In place of any handle on an earlier counter of that name.

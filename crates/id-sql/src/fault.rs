@@ -19,6 +19,7 @@ pub(crate) enum Class {
     /// One request of a batch may be to blame, as when a trigger refuses its row.
     OneRow,
     MissingTable,
+    MissingColumn,
     MissingPrivilege,
     /// The transaction may have been committed, and the connection is of no further use.
     Other,
@@ -66,6 +67,7 @@ const ONE_ROW: Verdict = (
 const PLACE_REMEDY: &str = "check the database, schema and table in the URL";
 const PLACE: Verdict = (Class::Other, Refused, PLACE_REMEDY);
 const NO_TABLE: Verdict = (Class::MissingTable, Refused, PLACE_REMEDY);
+const NO_COLUMN: Verdict = (Class::MissingColumn, Refused, PLACE_REMEDY);
 const PRIVILEGE: Verdict = (
     Class::MissingPrivilege,
     Refused,
@@ -92,6 +94,7 @@ fn classify_sqlstate(code: &str, message: &str) -> Verdict {
         _ if message.contains("authentication failed") => LOGIN,
         ("55P03" | "40001" | "40P01", _) => CONTENDED,
         ("42P01", _) => NO_TABLE,
+        ("42703", _) => NO_COLUMN,
         ("42501", _) => PRIVILEGE,
         ("25006", _) => READ_ONLY,
         ("53300", _) => CONNECTIONS,
@@ -111,7 +114,8 @@ fn classify_mysql(number: u32, message: &str) -> Verdict {
         3159 => (Class::Other, Refused, "connect with TLS"),
         1044 | 1142 | 1143 | 1227 => PRIVILEGE,
         1146 => NO_TABLE,
-        1046 | 1049 | 1054 | 1103 => PLACE,
+        1054 => NO_COLUMN,
+        1046 | 1049 | 1103 => PLACE,
         1064 => (
             Class::Other,
             Refused,

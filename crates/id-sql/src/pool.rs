@@ -7,8 +7,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use id_core::store::kit::lock;
+use id_core::store::kit::{ConnectBackoff, lock};
 use id_core::{Error, ErrorKind, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
@@ -20,8 +19,6 @@ use crate::lines::lines_of;
 use crate::session::Session;
 
 const MAX_WORKING: usize = 3;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 
 pub(crate) struct Pool {
     pub driver: Box<dyn Driver>,
@@ -43,8 +40,7 @@ struct State {
     working: usize,
     /// The tags of connections that were dropped in use, and may still be running on the server.
     given_up: Vec<String>,
-    /// The pauses before further connects. `None` if nothing has failed since the last success.
-    pauses: Option<ExponentialBackoff>,
+    backoff: ConnectBackoff,
     connect_not_before: Option<Instant>,
 }
 
@@ -182,18 +178,8 @@ impl State {
     /// a series, connects are spaced out.
     fn note_failure(&mut self, timeout: Duration) {
         self.idle.clear();
-        let pause = self.pauses.as_mut().and_then(Iterator::next);
+        let pause = self.backoff.failed(timeout);
         self.connect_not_before = pause.map(|pause| Instant::now() + pause);
-        // Jitter can double a pause, and even then it must leave most of the timeout for connecting.
-        let longest = LONGEST_PAUSE.min(timeout / 8);
-        self.pauses.get_or_insert_with(|| {
-            ExponentialBuilder::new()
-                .with_min_delay(SHORTEST_PAUSE.min(longest))
-                .with_max_delay(longest)
-                .with_jitter()
-                .without_max_times()
-                .build()
-        });
     }
 }
 
@@ -219,7 +205,8 @@ impl Drop for Working<'_> {
         };
         state.working -= 1;
         if self.is_reusable {
-            (state.pauses, state.connect_not_before) = (None, None);
+            state.backoff.succeeded();
+            state.connect_not_before = None;
             state.idle.push(session);
         } else {
             state.given_up.push(session.tag.clone());

@@ -3,33 +3,61 @@
 use std::path::Path;
 use std::process::Command;
 
+use integration_tests::Redis;
 use tempfile::TempDir;
+
+fn sessions(page: &str) -> Vec<&str> {
+    let sessions = Vec::from_iter(
+        page.split("```")
+            .filter_map(|it| it.strip_prefix("console\n")),
+    );
+    assert!(!sessions.is_empty());
+    sessions
+}
+
+/// Each command must succeed, and print what the session shows.
+fn run(session: &str, folder: &TempDir, store: Option<&str>) {
+    let programs = Path::new(env!("CARGO_BIN_EXE_idctl")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    for (command, shown) in session
+        .split("$ ")
+        .skip(1)
+        .map(|step| step.split_once('\n').unwrap())
+    {
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", command])
+            .current_dir(folder)
+            .env("PATH", &path);
+        shell
+            .env_remove("ID_STORE")
+            .envs(store.map(|url| ("ID_STORE", url)));
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{command}: {output:?}");
+        assert_eq!(String::from_utf8_lossy(&output.stdout), shown, "{command}");
+    }
+}
 
 #[test]
 fn every_session_prints_what_the_page_shows() {
-    let programs = Path::new(env!("CARGO_BIN_EXE_idctl")).parent().unwrap();
-    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
     for page in [
         include_str!("../../README.md"),
         include_str!("../../../../docs/adopting.md"),
         include_str!("../../../../docs/idctl.md"),
     ] {
-        let folder = TempDir::new().unwrap();
-        let sessions = page
-            .split("```")
-            .filter_map(|it| it.strip_prefix("console\n"));
-        let steps: Vec<&str> = sessions.flat_map(|it| it.split("$ ").skip(1)).collect();
-        assert!(!steps.is_empty());
-        for (command, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
-            let mut shell = Command::new("sh");
-            shell.args(["-c", command]).current_dir(&folder);
-            let output = shell
-                .env("PATH", &path)
-                .env_remove("ID_STORE")
-                .output()
-                .unwrap();
-            assert!(output.status.success(), "{command}: {output:?}");
-            assert_eq!(String::from_utf8_lossy(&output.stdout), shown, "{command}");
-        }
+        run(&sessions(page).concat(), &TempDir::new().unwrap(), None);
     }
+}
+
+#[test]
+fn the_worked_recovery_goes_as_the_page_tells_it() {
+    let (mut redis, folder) = (Redis::start(""), TempDir::new().unwrap());
+    let [saved, lost, recovery] = sessions(include_str!("../../../../docs/recovery.md"))
+        .try_into()
+        .unwrap();
+    run(saved, &folder, Some(&redis.url()));
+    redis.cli("SAVE");
+    run(lost, &folder, Some(&redis.url()));
+    redis.restart();
+    run(recovery, &folder, Some(&redis.url()));
 }

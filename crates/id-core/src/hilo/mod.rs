@@ -64,6 +64,17 @@ impl HiLo {
     ///
     /// # Cancel safety
     /// If it is dropped or fails with `Unavailable`, the counter may have been created.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// use id_core::{ErrorKind, HiLo};
+    /// HiLo::create(store.clone(), "orders").await?;
+    /// assert_eq!(HiLo::create(store, "orders").await.unwrap_err().kind(), ErrorKind::AlreadyExists);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn create(
         store: impl HiSource + 'static,
         config: impl Into<HiLoConfig>,
@@ -89,6 +100,17 @@ impl HiLo {
     ///
     /// It starts a refill in the background when one is due, so a later call can succeed. With
     /// `Refill::fixed(1)` at increment size 1 it starts none, and always gives `None`.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let orders = id_core::HiLo::create(store.clone(), "orders").await?;
+    /// orders.ready().await?;
+    /// assert_eq!(orders.try_next_id(), Some(1));
+    /// # Ok(())
+    /// # }
+    /// ```
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
         let engine = &self.engine;
@@ -105,6 +127,17 @@ impl HiLo {
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let orders = id_core::HiLo::create(store.clone(), "orders").await?;
+    /// let ids = orders.next_range(1_000_000).await?;
+    /// assert_eq!((ids.first(), ids.last()), (Some(1), Some(1_000_000)));
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn next_range(&self, count: usize) -> Result<IdRange> {
         if count == 0 {
             return Ok(IdRange::default());
@@ -137,6 +170,17 @@ impl HiLo {
     }
 
     /// A view for one thread or task that draws without an atomic.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let orders = id_core::HiLo::create(store.clone(), "orders").await?;
+    /// let mut local = orders.local();
+    /// assert_eq!([local.next_id().await?, local.next_id().await?], [1, 2]);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn local(&self) -> LocalHiLo {
         LocalHiLo::new(self.clone())
     }
@@ -152,6 +196,18 @@ impl HiLo {
     ///
     /// # Cancel safety
     /// If it is dropped or fails, it may have taken effect in the store alone. Call it again.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let orders = id_core::HiLo::create(store.clone(), "orders").await?;
+    /// orders.advance_past(500).await?;
+    /// orders.advance_past(7).await?;
+    /// assert_eq!(orders.next_id().await?, 501);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn advance_past(&self, id: i64) -> Result<()> {
         let record = &self.engine.source.record;
         let advanced = retry(record.counter().timeout(), || record.advance_past(id)).await;

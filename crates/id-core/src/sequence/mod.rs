@@ -150,6 +150,19 @@ impl Sequence {
     ///
     /// # Cancel safety
     /// If it is dropped or fails with `Unavailable`, it may have taken effect in the store.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let tickets = id_core::Sequence::create(store, "tickets").await?;
+    /// tickets.restart_with(100).await?;
+    /// assert_eq!(tickets.next_value().await?, 100);
+    /// tickets.restart().await?;
+    /// assert_eq!(tickets.next_value().await?, 1);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn restart_with(&self, value: i64) -> Result<()> {
         self.changed(self.engine.source.record.restart(Some(value)).await)
     }
@@ -166,6 +179,18 @@ impl Sequence {
     /// # Cancel safety
     /// If it is dropped or fails, or the process dies, the increment, bounds and cycle change
     /// together or not at all. A new type or start may still be missing, so call it again.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let tickets = id_core::Sequence::create(store, "tickets").await?;
+    /// assert_eq!(tickets.next_value().await?, 1);
+    /// tickets.alter(id_core::Alteration::new().increment(10)).await?;
+    /// assert_eq!(tickets.next_value().await?, 11);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn alter(&self, alteration: Alteration) -> Result<()> {
         let record = &self.engine.source.record;
         self.changed(retry(record.counter().timeout(), || record.alter(alteration)).await)
@@ -182,6 +207,17 @@ impl Sequence {
     ///
     /// # Cancel safety
     /// If it is dropped or fails, it may have taken effect in the store alone. Call it again.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let tickets = id_core::Sequence::create(store, "tickets").await?;
+    /// tickets.advance_past(41).await?;
+    /// assert_eq!(tickets.next_value().await?, 42);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn advance_past(&self, value: i64) -> Result<()> {
         let record = &self.engine.source.record;
         let advance = || record.advance_past(value, self.engine.first_held());

@@ -135,6 +135,17 @@ impl Snowflake {
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let events = id_core::Snowflake::create(store, "events").await?;
+    /// let ids = events.next_ids(5000).await?;
+    /// assert!(ids.len() == 5000 && ids.is_sorted());
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
         waiting::many(&self.issuer, Some(&self.renewer), count).await
     }
@@ -147,6 +158,17 @@ impl Snowflake {
     ///
     /// # Cancel safety
     /// The handle is closed from the first poll. It is safe to call this again.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let events = id_core::Snowflake::create(store, "events").await?;
+    /// events.close().await?;
+    /// assert_eq!(events.next_id().await.unwrap_err().kind(), id_core::ErrorKind::Closed);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn close(&self) -> Result<()> {
         self.renewer
             .close()
@@ -174,6 +196,17 @@ impl Snowflake {
 
     /// The worker number that it holds now, and until when. `None` if its lease has run out or it
     /// is closed. After an outage it may go on under another number, unless that is pinned.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// # let events = id_core::Snowflake::create(store, "events").await?;
+    /// let parts = events.layout().decode(events.next_id().await?)?;
+    /// assert_eq!(events.lease().map(|lease| lease.worker), Some(parts.worker));
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn lease(&self) -> Option<Lease> {
         let ticks = self.issuer.running_lease()?;
         Some(Lease::new(&self.issuer.layout, ticks.slot, ticks.to))

@@ -27,6 +27,16 @@ impl UncheckedSnowflake {
     /// # Errors
     /// `InvalidInput` if a number does not fit or the epoch is in the future. `Exhausted` if the
     /// layout has ended.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// use id_core::{Layout, UncheckedSnowflake};
+    /// let events = UncheckedSnowflake::new(Layout::TWITTER, 3, 7)?;
+    /// assert_eq!(Layout::TWITTER.decode(events.next_id().await?)?.worker, 7);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn new(layout: Layout, datacenter: u32, worker: u32) -> Result<Self> {
         Self::start(layout, layout.slot(datacenter, worker)?, Time::default())
     }

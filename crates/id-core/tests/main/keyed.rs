@@ -95,3 +95,11 @@ async fn a_bad_key_is_refused() {
     assert_fails(keyed.get("a\u{1f}0").await, InvalidInput, &["control"]);
     assert_fails(keyed.get(&"a".repeat(253)).await, InvalidInput, &["255"]);
 }
+
+#[tokio::test]
+async fn any_capacity_works() {
+    for capacity in [0, usize::MAX] {
+        let keyed = Keyed::new(faulty_store(), numbers()).capacity(capacity);
+        assert_eq!([next(&keyed, "a").await, next(&keyed, "a").await], [1, 2]);
+    }
+}

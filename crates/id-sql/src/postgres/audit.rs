@@ -10,7 +10,7 @@ const IS_NEON: &str = "coalesce(current_setting('neon.timeline_id', true), '') <
 
 /// What to do about a server on which guarded counters would not notice a loss.
 pub(super) const USE_TRUSTED: &str = "use durability=trusted, and after each restore run \
-     `idctl recover` on every counter before any client starts";
+     `idctl advance` on every counter before any client starts";
 
 /// The servers that can go back to an earlier state and keep their incarnation.
 pub(super) fn hidden_loss_checks() -> Vec<Check> {

@@ -223,10 +223,7 @@ pub(crate) fn needs(privilege: String) -> impl FnOnce(Fault) -> Fault {
     move |Fault { class, error }| {
         let error = match class {
             Class::MissingPrivilege => error.with_remedy(format!("the role needs {privilege}")),
-            // The table was found a moment ago, so it is the row's column that is missing.
-            Class::MissingTable | Class::Other if error.problem().contains("olumn") => {
-                missing(error.problem().into())
-            }
+            Class::MissingTable | Class::MissingColumn => missing(error.problem().into()),
             _ => error,
         };
         Fault { class, error }

@@ -157,6 +157,7 @@ async fn a_serializable_default_fails_no_reservation_and_no_setting_leaks() {
         ids
     };
     assert_eq!(duplicates(&join_all((0..8).map(client)).await.concat()), 0);
+    assert!(!postgres.log().contains("could not serialize"));
 
     let (next_client, connection) = tokio_postgres::connect(&bouncer.url(), NoTls)
         .await

@@ -3,12 +3,14 @@
 //! | Need | Use |
 //! |---|---|
 //! | One connection that is replaced after a failure, with backoff | [`Reconnecting`] |
+//! | That backoff alone | [`ConnectBackoff`] |
 //! | Several hosts, of which some are down or silent | [`first_to_succeed`] |
 //! | Reading a URL so that no error can print its password | [`split_authority`], [`read_options`] |
 //! | The options that every server's URL has | [`StoreOptions`] |
 //! | A password that expires or is rotated | [`PasswordSource`] |
 //! | Reporting unsafe settings at connect | [`log_findings`] |
 
+mod backoff;
 mod findings;
 mod hosts;
 mod options;
@@ -16,6 +18,7 @@ mod password;
 mod reconnecting;
 mod url;
 
+pub use self::backoff::ConnectBackoff;
 pub use self::findings::{findings, log_findings};
 pub use self::hosts::first_to_succeed;
 pub use self::options::StoreOptions;

@@ -4,16 +4,13 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep_until};
 
+use super::ConnectBackoff;
 use crate::lock::lock;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
-
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 
 /// One shared connection, made on demand and replaced after any call that does not succeed.
 ///
@@ -28,8 +25,7 @@ pub struct Reconnecting<C> {
 #[derive(Debug)]
 struct State<C> {
     current: Arc<Attempt<C>>,
-    /// The pauses before further attempts. `None` if no call has failed since the last success.
-    pauses: Option<ExponentialBackoff>,
+    backoff: ConnectBackoff,
 }
 
 /// One attempt to connect.
@@ -53,7 +49,7 @@ impl<C: Clone> Reconnecting<C> {
     pub fn new(timeout: Duration) -> Self {
         let state = State {
             current: Attempt::new(None),
-            pauses: None,
+            backoff: ConnectBackoff::default(),
         };
         Self {
             state: Mutex::new(state),
@@ -115,27 +111,14 @@ impl<C> Drop for CallEnds<'_, C> {
     fn drop(&mut self) {
         let mut state = lock(&self.owner.state);
         if self.succeeded {
-            state.pauses = None;
+            state.backoff.succeeded();
             return;
         }
         // An unfinished attempt stays for the next caller. Replacing it would start its pause
         // again, and callers with a short timeout might then never connect.
         if self.attempt.outcome.initialized() && Arc::ptr_eq(&state.current, self.attempt) {
-            let pause = state.pauses.as_mut().and_then(Iterator::next);
+            let pause = state.backoff.failed(self.owner.timeout);
             state.current = Attempt::new(pause.map(|pause| Instant::now() + pause));
-            let timeout = self.owner.timeout;
-            state.pauses.get_or_insert_with(|| pauses(timeout));
         }
     }
-}
-
-/// Jitter can double a pause, and even then it must leave most of the timeout for connecting.
-fn pauses(timeout: Duration) -> ExponentialBackoff {
-    let longest = LONGEST_PAUSE.min(timeout / 8);
-    ExponentialBuilder::new()
-        .with_min_delay(SHORTEST_PAUSE.min(longest))
-        .with_max_delay(longest)
-        .with_jitter()
-        .without_max_times()
-        .build()
 }

@@ -223,3 +223,46 @@ async fn a_batch_spans_ticks_and_leases() {
     let result = handle.next_ids(usize::MAX).await;
     assert_fails(result, ErrorKind::InvalidInput, &["at most 16777216"]);
 }
+
+/// Applies each swap and then fails it, as PostgreSQL does when its wait for a standby is cancelled.
+struct NeverDurable(MemoryStore, Arc<AtomicBool>);
+
+#[async_trait]
+impl HiSource for NeverDurable {
+    async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
+        self.0.get(request).await
+    }
+
+    async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
+        let reply = self.0.swap(request).await;
+        if self.1.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Unavailable, "the standby lacks it"));
+        }
+        reply
+    }
+
+    async fn list(&self, request: List) -> Result<Page> {
+        self.0.list(request).await
+    }
+
+    fn durability(&self) -> Durability {
+        Durability::Trusted
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewal_that_the_store_failed_is_not_used_just_because_it_can_be_read() {
+    let failing = Arc::new(AtomicBool::new(false));
+    let store = Arc::new(NeverDurable(MemoryStore::new(), Arc::clone(&failing)));
+    let handle = open(&store, config(&TokioClock::new())).await;
+    let lease = handle.lease();
+    failing.store(true, Relaxed);
+    sleep(ms(900)).await;
+    assert_eq!(handle.lease(), lease);
+    failing.store(false, Relaxed);
+    sleep(secs(1)).await;
+    assert_eq!(
+        handle.lease().map(|it| it.worker),
+        lease.map(|it| it.worker)
+    );
+}
