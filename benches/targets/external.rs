@@ -90,6 +90,8 @@ async fn draw_steadily(ids: &ExternalIds, seconds: u64) {
     let began = Instant::now();
     for millisecond in 0..seconds * 1000 {
         tokio::time::sleep_until((began + Duration::from_millis(millisecond)).into()).await;
-        repeat!(50, ids.next_id().await.unwrap());
+        for _ in 0..50 {
+            ids.next_id().await.unwrap();
+        }
     }
 }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::runtime::Runtime;
 
 use crate::harness::{Bench, current_thread, on_tasks, postgres_client, repeat};
-use crate::report::Target::{self, AtLeast, AtMost};
+use crate::report::Target::{AtLeast, AtMost};
 use crate::report::nanos;
 
 pub fn run(bench: &mut Bench) {

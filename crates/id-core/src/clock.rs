@@ -45,6 +45,7 @@ impl Time {
         self.precise_pulse()
     }
 
+    #[cfg_attr(target_os = "linux", cold)]
     #[inline(never)]
     fn precise_pulse(&self) -> u64 {
         let wall_ms = self.0.as_ref().map_or(0, |_| self.wall_us() as u64 / 1000);

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::iter::Map;
 use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
-use futures_util::future::FutureExt;
 use id_types::Id;
 
 use crate::generator::IdGenerator;
@@ -96,7 +97,7 @@ macro_rules! typed_generator {
             #[doc = concat!("As for [`", stringify!($generator), "::", stringify!($next), "`].")]
             #[inline]
             pub fn next_id(&self) -> impl Future<Output = Result<Id<T>>> + Send {
-                self.generator.$next().map(|id| id.map(Id::new))
+                TypedDraw(self.generator.$next(), PhantomData)
             }
 
             $(
@@ -182,8 +183,20 @@ impl<T> Typed<T, LocalHiLo> {
     /// # Errors
     /// As for [`LocalHiLo::next_id`].
     #[inline]
-    pub async fn next_id(&mut self) -> Result<Id<T>> {
-        self.generator.next_id().await.map(Id::new)
+    pub fn next_id(&mut self) -> impl Future<Output = Result<Id<T>>> + Send {
+        TypedDraw(self.generator.next_id(), PhantomData)
+    }
+}
+
+/// Written by hand, because a combinator's `poll` is not inlined, which doubles a draw's cost.
+struct TypedDraw<F, T>(F, PhantomData<fn() -> T>);
+
+impl<F: Future<Output = Result<i64>> + Unpin, T> Future for TypedDraw<F, T> {
+    type Output = Result<Id<T>>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(context).map_ok(Id::new)
     }
 }
 

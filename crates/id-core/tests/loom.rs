@@ -44,7 +44,7 @@ struct Handle {
 
 impl Handle {
     fn fast(&self) -> Option<i64> {
-        self.window.draw::<true>()
+        self.window.draw()
     }
 
     fn slow(&self) -> Option<i64> {

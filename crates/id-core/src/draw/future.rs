@@ -10,13 +10,16 @@ use futures_util::future::BoxFuture;
 
 use crate::Result;
 
-/// Tries `fast` when it is first polled, and otherwise awaits `slow`.
+/// Tries `fast` when it is first polled. If that misses, it awaits what `slow` makes of the miss.
+///
+/// All that is rare must be in `slow`. A rare branch that rejoins the fast path makes the caller
+/// test the outcome again.
 #[inline(always)]
-pub(crate) fn fast_or<'a, G: Sync>(
+pub(crate) fn fast_or<'a, G: Sync, Miss>(
     generator: &'a G,
-    fast: impl Fn(&G) -> Option<i64> + Send + Unpin,
-    slow: impl Fn(&'a G) -> BoxFuture<'a, Result<i64>> + Send + Unpin,
-) -> impl Future<Output = Result<i64>> + Send {
+    fast: impl Fn(&G) -> Result<i64, Miss> + Send + Unpin,
+    slow: impl Fn(&'a G, Miss) -> BoxFuture<'a, Result<i64>> + Send + Unpin,
+) -> impl Future<Output = Result<i64>> + Send + Unpin {
     FastOr {
         generator,
         fast,
@@ -32,22 +35,29 @@ struct FastOr<'a, G, Fast, Slow> {
     waiting: Option<BoxFuture<'a, Result<i64>>>,
 }
 
-impl<'a, G, Fast, Slow> Future for FastOr<'a, G, Fast, Slow>
+impl<'a, G, Miss, Fast, Slow> Future for FastOr<'a, G, Fast, Slow>
 where
-    Fast: Fn(&G) -> Option<i64> + Unpin,
-    Slow: Fn(&'a G) -> BoxFuture<'a, Result<i64>> + Unpin,
+    Fast: Fn(&G) -> Result<i64, Miss> + Unpin,
+    Slow: Fn(&'a G, Miss) -> BoxFuture<'a, Result<i64>> + Unpin,
 {
     type Output = Result<i64>;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<i64>> {
         let this = self.get_mut();
-        if this.waiting.is_none()
-            && let Some(value) = (this.fast)(this.generator)
-        {
-            return Poll::Ready(Ok(value));
-        }
-        let slow = || (this.slow)(this.generator);
-        this.waiting.get_or_insert_with(slow).as_mut().poll(context)
+        let waiting = match &mut this.waiting {
+            Some(waiting) => waiting,
+            None => match (this.fast)(this.generator) {
+                Ok(value) => return Poll::Ready(Ok(value)),
+                Err(miss) => this.waiting.insert((this.slow)(this.generator, miss)),
+            },
+        };
+        poll_cold(waiting, context)
     }
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn poll_cold<T>(future: &mut BoxFuture<'_, T>, context: &mut Context<'_>) -> Poll<T> {
+    future.as_mut().poll(context)
 }

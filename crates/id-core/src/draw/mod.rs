@@ -8,10 +8,10 @@ mod window;
 
 use std::sync::atomic;
 
-pub(crate) use self::future::fast_or;
+pub(crate) use self::future::{fast_or, poll_cold};
 pub use self::id_range::{IdRange, IdRangeIter};
 pub use self::sequence_range::{SequenceRange, SequenceRangeIter};
-pub(crate) use self::window::{TicketRange, Window};
+pub(crate) use self::window::{MissedTicket, TicketRange, Window};
 use crate::{Error, Result};
 
 /// The most IDs in one `Vec`: 128 MiB of them.

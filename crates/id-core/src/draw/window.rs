@@ -33,6 +33,9 @@ pub(crate) struct Window {
 #[repr(align(128))]
 struct Tickets(AtomicU64);
 
+/// A ticket that the first look found no value for. It can be used only once.
+pub(crate) struct MissedTicket(u64);
+
 /// One reading of the window, which may mix the fields of several.
 struct View {
     start: u64,
@@ -50,18 +53,25 @@ impl View {
 }
 
 impl Window {
-    /// Takes the next value. `STEPPED` may be false if every run has step 1.
+    /// Takes the next value.
     #[inline]
-    pub fn draw<const STEPPED: bool>(&self) -> Option<i64> {
+    pub fn draw(&self) -> Option<i64> {
+        let drawn = self.first_look::<true>();
+        drawn.map_or_else(|ticket| self.look_again(ticket), Some)
+    }
+
+    /// The first half of [`draw`](Self::draw). `STEPPED` may be false if every run has step 1.
+    #[inline(always)]
+    pub fn first_look<const STEPPED: bool>(&self) -> Result<i64, MissedTicket> {
         let view = self.view::<STEPPED>();
         let ticket = self.tickets.0.fetch_add(1, Acquire);
-        view.value(ticket).or_else(|| self.look_again(ticket))
+        view.value(ticket).ok_or(MissedTicket(ticket))
     }
 
     /// The ticket may belong to a window that opened after the first look.
     #[cold]
-    fn look_again(&self, ticket: u64) -> Option<i64> {
-        self.view::<true>().value(ticket)
+    pub fn look_again(&self, ticket: MissedTicket) -> Option<i64> {
+        self.view::<true>().value(ticket.0)
     }
 
     /// Reads in the opposite order to `open`. A mixed reading then pairs an older `end` with a

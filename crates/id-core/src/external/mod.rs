@@ -25,8 +25,8 @@ use crate::{Error, Result, Stats};
 ///
 /// **The promise is only as strong as that database and those writers.** In particular,
 /// `setval(sequence, max(id))` moves the counter below the blocks that handles hold. A handle
-/// notices that at its next reservation and stops, but until then it hands out IDs that others can
-/// be given too.
+/// stops if the counter is still below its grants at its next reservation. Until then, or if other
+/// writers have passed them by then, it hands out IDs that others are given too.
 ///
 /// ```
 /// use id_core::{ExternalIds, ExternalSource, Scheme};
@@ -87,7 +87,11 @@ impl ExternalIds {
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(&self.engine, |it| it.window.draw::<true>(), Engine::next)
+        fast_or(
+            &self.engine,
+            |it| it.window.first_look::<true>(),
+            Engine::next,
+        )
     }
 
     /// Draws one ID if any is held, and never waits. It needs no runtime.
@@ -95,8 +99,8 @@ impl ExternalIds {
     /// It starts a refill in the background when one is due, unless that is for a single ID.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let engine = &self.engine;
-        engine.window.draw::<true>().or_else(|| engine.try_next())
+        let drawn = self.engine.window.first_look::<true>();
+        drawn.map_or_else(|ticket| self.engine.try_next(ticket), Some)
     }
 
     /// Draws `count` IDs, all or nothing.

@@ -1,9 +1,13 @@
 //! Drawing without an atomic.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
 use futures_util::future::BoxFuture;
 
 use super::HiLo;
 use crate::Result;
+use crate::draw::poll_cold;
 
 const FIRST_CHUNK: u64 = 16;
 const MAX_CHUNK: u64 = 1 << 18;
@@ -39,13 +43,11 @@ impl LocalHiLo {
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
     #[inline]
-    pub async fn next_id(&mut self) -> Result<i64> {
-        if self.last == self.end {
-            (self.last, self.end) = take_chunk(self.parent.clone(), self.chunk).await?;
-            self.chunk = (self.chunk * 2).min(MAX_CHUNK);
+    pub fn next_id(&mut self) -> impl Future<Output = Result<i64>> + Send {
+        LocalDraw {
+            local: self,
+            chunk: None,
         }
-        self.last += 1;
-        Ok(self.last)
     }
 
     /// Draws one ID if this view or its parent holds any, as [`HiLo::try_next_id`] does.
@@ -57,6 +59,28 @@ impl LocalHiLo {
         }
         self.last += 1;
         Some(self.last)
+    }
+}
+
+/// Written by hand, because the compiler does not reliably inline an `async fn`.
+struct LocalDraw<'a> {
+    local: &'a mut LocalHiLo,
+    chunk: Option<BoxFuture<'static, Result<(i64, i64)>>>,
+}
+
+impl Future for LocalDraw<'_> {
+    type Output = Result<i64>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<i64>> {
+        let Self { local, chunk } = self.get_mut();
+        if local.last == local.end {
+            let chunk = chunk.get_or_insert_with(|| take_chunk(local.parent.clone(), local.chunk));
+            (local.last, local.end) = ready!(poll_cold(chunk, context))?;
+            local.chunk = (local.chunk * 2).min(MAX_CHUNK);
+        }
+        local.last += 1;
+        Poll::Ready(Ok(local.last))
     }
 }
 

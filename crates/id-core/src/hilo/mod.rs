@@ -93,7 +93,11 @@ impl HiLo {
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(&self.engine, |it| it.window.draw::<false>(), Engine::next)
+        fast_or(
+            &self.engine,
+            |it| it.window.first_look::<false>(),
+            Engine::next,
+        )
     }
 
     /// Draws one ID if any is held, and never waits. It needs no runtime.
@@ -113,8 +117,8 @@ impl HiLo {
     /// ```
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let engine = &self.engine;
-        engine.window.draw::<false>().or_else(|| engine.try_next())
+        let drawn = self.engine.window.first_look::<false>();
+        drawn.map_or_else(|ticket| self.engine.try_next(ticket), Some)
     }
 
     /// Draws `count` consecutive IDs, all or nothing, at a cost that does not depend on `count`.

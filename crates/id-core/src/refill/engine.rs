@@ -11,7 +11,7 @@ use super::held::HeldBlocks;
 use super::state::{Need, State, Waiter, cancel_refill};
 use super::{Block, BlockSource, Delivery, Demand, Sizing};
 use crate::config::BaseConfig;
-use crate::draw::Window;
+use crate::draw::{MissedTicket, Window};
 use crate::lock::lock;
 use crate::retry::{retry, runtime};
 use crate::supervisor::{Progress, Supervisor};
@@ -75,8 +75,11 @@ impl<S: BlockSource> Engine<S> {
     /// One value, when the window had none. Boxed, to keep the caller's future and code small.
     #[cold]
     #[inline(never)]
-    pub fn next(self: &Arc<Self>) -> BoxFuture<'_, Result<i64>> {
+    pub fn next(self: &Arc<Self>, ticket: MissedTicket) -> BoxFuture<'_, Result<i64>> {
         Box::pin(async move {
+            if let Some(value) = self.window.look_again(ticket) {
+                return Ok(value);
+            }
             match self.serve_held(|state| state.take_one(&self.window)).await {
                 Some(value) => Ok(value),
                 None => Ok(self.wait_for(Need::Consecutive(1)).await?[0].first()),
@@ -87,8 +90,9 @@ impl<S: BlockSource> Engine<S> {
     /// As [`next`](Self::next), for a caller that may not wait.
     #[cold]
     #[inline(never)]
-    pub fn try_next(self: &Arc<Self>) -> Option<i64> {
-        self.try_serve(|state| state.take_one(&self.window))
+    pub fn try_next(self: &Arc<Self>, ticket: MissedTicket) -> Option<i64> {
+        let from_held = || self.try_serve(|state| state.take_one(&self.window));
+        self.window.look_again(ticket).or_else(from_held)
     }
 
     /// `least` to `most` consecutive positions, where `0 < least <= most`.

@@ -141,7 +141,7 @@ impl<S: Scale> HeldBlocks<S> {
     /// values to offer at most, given how many are held.
     pub fn next(&mut self, window: &Window, window_len: impl FnOnce(u64) -> u64) -> Option<i64> {
         // Another caller may have opened a window while this one waited for the lock.
-        if let Some(value) = window.draw::<true>() {
+        if let Some(value) = window.draw() {
             return Some(value);
         }
         let value = self.take(window, 1, 1)?.first();

@@ -78,7 +78,11 @@ impl Sequence {
     /// Dropping the future costs at most a gap, and holds up no other caller.
     #[inline]
     pub fn next_value(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(&self.engine, |it| it.window.draw::<true>(), Engine::next)
+        fast_or(
+            &self.engine,
+            |it| it.window.first_look::<true>(),
+            Engine::next,
+        )
     }
 
     /// Draws one value if any is cached, and never waits. It needs no runtime.
@@ -87,8 +91,8 @@ impl Sequence {
     /// At cache 1 it always gives `None`, since a value that waited would be out of order.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let engine = &self.engine;
-        engine.window.draw::<true>().or_else(|| engine.try_next())
+        let drawn = self.engine.window.first_look::<true>();
+        drawn.map_or_else(|ticket| self.engine.try_next(ticket), Some)
     }
 
     /// Draws `count` successive values, all or nothing, with one reservation at most.

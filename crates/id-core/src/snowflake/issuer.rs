@@ -13,7 +13,7 @@ use super::cursor::{Cursor, LeasedTicks, Step};
 use super::timeline::{Reading, Timeline};
 use crate::clock::{Time, duration};
 use crate::counter::{Counter, Snapshot};
-use crate::draw::{TicketRange, Window};
+use crate::draw::{MissedTicket, TicketRange, Window};
 use crate::lock::lock;
 use crate::model::Run;
 use crate::{Error, ErrorKind, Result, Stats};
@@ -108,12 +108,22 @@ impl Issuer {
         }
     }
 
-    #[inline]
-    pub fn draw(&self) -> Option<i64> {
+    /// The lock-free draw. A miss has a ticket unless the clock has moved.
+    #[inline(always)]
+    pub fn first_look(&self) -> Result<i64, Option<MissedTicket>> {
         if self.time.pulse() != self.pulse.load(Acquire) {
-            return None;
+            return Err(None);
         }
-        self.window.draw::<true>()
+        self.window.first_look::<true>().map_err(Some)
+    }
+
+    pub fn look_again(&self, ticket: Option<MissedTicket>) -> Option<i64> {
+        self.window.look_again(ticket?)
+    }
+
+    fn draw(&self) -> Option<i64> {
+        self.first_look()
+            .map_or_else(|ticket| self.look_again(ticket), Some)
     }
 
     /// Takes up to `most` IDs of one tick, and at least one unless `most` is 0.

@@ -106,8 +106,8 @@ impl Snowflake {
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
         fast_or(
             self,
-            |it| it.issuer.draw(),
-            |it| waiting::one(&it.issuer, Some(&it.renewer)),
+            |it| it.issuer.first_look(),
+            |it, ticket| waiting::one(&it.issuer, Some(&it.renewer), ticket),
         )
     }
 
@@ -115,8 +115,8 @@ impl Snowflake {
     /// has ended, or the handle is closed.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let slow = || waiting::try_one(&self.issuer, Some(&self.renewer));
-        self.issuer.draw().or_else(slow)
+        let slow = |ticket| waiting::try_one(&self.issuer, Some(&self.renewer), ticket);
+        self.issuer.first_look().map_or_else(slow, Some)
     }
 
     /// Resolves once a draw can be served, without using up an ID. It is for a readiness check.

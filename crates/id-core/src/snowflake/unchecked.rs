@@ -79,14 +79,16 @@ impl UncheckedSnowflake {
     /// Dropping the future loses nothing.
     #[inline]
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(&*self.issuer, Issuer::draw, |it| waiting::one(it, None))
+        fast_or(&*self.issuer, Issuer::first_look, |it, ticket| {
+            waiting::one(it, None, ticket)
+        })
     }
 
     /// Draws one ID without waiting. `None` if the tick's sequence numbers are used up.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let slow = || waiting::try_one(&self.issuer, None);
-        self.issuer.draw().or_else(slow)
+        let slow = |ticket| waiting::try_one(&self.issuer, None, ticket);
+        self.issuer.first_look().map_or_else(slow, Some)
     }
 
     /// Resolves once a draw can be served, without using up an ID.

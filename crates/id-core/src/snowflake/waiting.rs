@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::issuer::{Draw, Issuer};
 use super::renewer::Renewer;
-use crate::draw::check_batch_size;
+use crate::draw::{MissedTicket, check_batch_size};
 use crate::model::Run;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};
@@ -16,8 +16,14 @@ use crate::{Error, ErrorKind, Result};
 pub(super) fn one<'a>(
     issuer: &'a Issuer,
     renewer: Option<&'a Renewer>,
+    ticket: Option<MissedTicket>,
 ) -> BoxFuture<'a, Result<i64>> {
+    // At once, while the clock reading that the ticket was taken under is fresh.
+    let found = issuer.look_again(ticket);
     Box::pin(async move {
+        if let Some(id) = found {
+            return Ok(id);
+        }
         let mut call = Call::new(issuer, renewer);
         let run = call.take(1).await;
         call.finish(run.map(|run| run.first))
@@ -27,7 +33,14 @@ pub(super) fn one<'a>(
 /// One ID, if it can be had without waiting.
 #[cold]
 #[inline(never)]
-pub(super) fn try_one(issuer: &Issuer, renewer: Option<&Renewer>) -> Option<i64> {
+pub(super) fn try_one(
+    issuer: &Issuer,
+    renewer: Option<&Renewer>,
+    ticket: Option<MissedTicket>,
+) -> Option<i64> {
+    if let Some(id) = issuer.look_again(ticket) {
+        return Some(id);
+    }
     let (id, needs_renewer) = match issuer.take(1).ok()? {
         Draw::Ready { run, renewal_due } => (Some(run.first), renewal_due),
         Draw::Wait(_) => (None, false),
