@@ -12,7 +12,7 @@ use crate::fault::{Fault, classify};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Dialect {
-    /// PostgreSQL 12 or later.
+    /// PostgreSQL.
     Postgres,
     /// MySQL 8 or later, and MariaDB 10.6 or later.
     MySql,

@@ -21,6 +21,8 @@ pub(crate) enum Class {
     MissingTable,
     MissingColumn,
     MissingPrivilege,
+    /// The statement ran into its timeout, or was cancelled.
+    TooSlow,
     /// The transaction may have been committed, and the connection is of no further use.
     Other,
 }
@@ -42,6 +44,7 @@ impl From<Error> for Fault {
 
 type Verdict = (Class, ErrorKind, &'static str);
 
+const TOO_SLOW: Verdict = (Class::TooSlow, Unavailable, "check the server");
 const LOGIN: Verdict = (Class::Other, Refused, "check the user and password");
 const SERVER: Verdict = (Class::Other, Unavailable, "check the server");
 const READ_ONLY: Verdict = (
@@ -96,6 +99,7 @@ fn classify_sqlstate(code: &str, message: &str) -> Verdict {
         ("42P01", _) => NO_TABLE,
         ("42703", _) => NO_COLUMN,
         ("42501", _) => PRIVILEGE,
+        ("57014", _) => TOO_SLOW,
         ("25006", _) => READ_ONLY,
         ("53300", _) => CONNECTIONS,
         // Another writer took a sequence's last values first. The next attempt sees its end.
@@ -113,6 +117,7 @@ fn classify_mysql(number: u32, message: &str) -> Verdict {
         1045 | 1130 | 1251 | 1698 | 1820 | 1862 | 3118 | 4151 => LOGIN,
         3159 => (Class::Other, Refused, "connect with TLS"),
         1044 | 1142 | 1143 | 1227 => PRIVILEGE,
+        1969 | 3024 => TOO_SLOW,
         1146 => NO_TABLE,
         1054 => NO_COLUMN,
         1046 | 1049 | 1103 => PLACE,

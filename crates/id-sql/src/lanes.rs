@@ -35,6 +35,9 @@ const MAX_LOOKED_AT: usize = 8 * MAX_BATCH;
 const BRIEF_LOCK_WAIT: Duration = Duration::from_millis(50);
 /// The pause before a request whose row was locked joins a batch again.
 const LOCKED_ROW_PAUSE: Duration = Duration::from_millis(10);
+/// How long a transaction may go on once its callers have left. A healthy one ends within this, and
+/// keeps its connection.
+const GRACE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Lane {
@@ -136,7 +139,7 @@ impl Lanes {
             match self.commit(lane, &mut jobs).await {
                 Ok(committed) => self.answer(lane, jobs, committed),
                 Err(Fault {
-                    class: Class::Contended | Class::OneRow,
+                    class: Class::Contended | Class::OneRow | Class::MissingPrivilege,
                     ..
                 }) if jobs.len() > 1 => {
                     halves.push(jobs.split_off(jobs.len() / 2));
@@ -206,6 +209,7 @@ impl Lanes {
             for reply in replies {
                 reply.closed().await;
             }
+            tokio::time::sleep(GRACE).await;
         };
         match select(
             pin!(timeout(pool.timeout, transaction)),
@@ -272,12 +276,17 @@ impl Lanes {
 
 /// Takes the requests that are due, with at most one write for each record: a statement that names
 /// a row twice raises it once, and both callers would get that span.
+///
+/// Requests for a witness go apart from the others, because some servers refuse to give one.
 fn take_batch(queue: &mut VecDeque<Job>, most: usize, now: Instant) -> Vec<Job> {
     let (mut written, mut is_taken, mut count) = (HashSet::new(), Vec::new(), 0);
+    let mut wants_witness = None;
     for job in queue.iter().take(MAX_LOOKED_AT) {
         let is_due = job.not_before.is_none_or(|instant| instant <= now);
         let fits = is_due
             && !job.reply.is_closed()
+            && *wants_witness.get_or_insert(job.request.wants_witness())
+                == job.request.wants_witness()
             && (!job.request.may_write() || written.insert(job.request.name()));
         is_taken.push(fits);
         count += usize::from(fits);

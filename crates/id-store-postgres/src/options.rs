@@ -131,7 +131,7 @@ impl Options {
             let is_missing = !given.contains(&key) && !self.0.contains_key(key);
             // libpq passes over such a file if it does not exist, unless the mode needs it.
             let is_of_use = |value: &String| match (key, self.get("sslmode")) {
-                ("sslrootcert", Some("verify-ca" | "verify-full")) => true,
+                ("sslrootcert", Some("verify-ca" | "verify-full")) => !value.is_empty(),
                 ("sslrootcert" | "sslcert" | "sslkey", _) => {
                     value == "system" || Path::new(value).exists()
                 }

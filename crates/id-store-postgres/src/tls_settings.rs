@@ -55,10 +55,11 @@ impl TlsSettings {
                 );
             }
         };
+        let is_used = has_tcp_host && mode != SslMode::Disable;
         let identity = match (options.get("sslcert"), options.get("sslkey")) {
             (Some(cert), Some(key)) => Some((cert.into(), key.into())),
-            (None, _) => None,
-            (Some(_), None) => return invalid("sslcert needs sslkey"),
+            (Some(_), None) if is_used => return invalid("sslcert needs sslkey, or PGSSLKEY"),
+            _ => None,
         };
         let needs_tls_1_3 = match word("ssl_min_protocol_version").as_deref() {
             None | Some("tlsv1" | "tlsv1.1" | "tlsv1.2") => false,
@@ -70,7 +71,6 @@ impl TlsSettings {
                 "that sslmode, from the URL or PGSSLMODE, needs the crate's `tls` feature",
             );
         }
-        let is_used = has_tcp_host && mode != SslMode::Disable;
         Ok(Self {
             mode,
             certificate_check: if is_used { certificate_check } else { Nothing },

@@ -13,6 +13,10 @@ use crate::database::{Access, Database};
 use crate::failure::Failure;
 use crate::operation::Operation;
 
+/// With more waiting, the callers of one batch go on while the next is written. It also bounds how
+/// long other processes wait for the write lock.
+const MAX_BATCH: usize = 512;
+
 /// An operation of any type, with the caller who waits for it.
 pub(crate) trait Request: Send {
     fn access(&self) -> Access;
@@ -85,7 +89,8 @@ pub(crate) fn serve_queue(database: &mut Database, mut queue: Queue) {
 
 /// Takes only what waits now, so that a steady stream cannot keep a batch from its commit.
 fn take_waiting(queue: &mut Queue, batch: &mut Batch) {
-    batch.extend((0..queue.len()).map_while(|_| queue.try_recv().ok()));
+    let room = MAX_BATCH.saturating_sub(batch.len());
+    batch.extend((0..queue.len().min(room)).map_while(|_| queue.try_recv().ok()));
 }
 
 /// Answers every request of `batch`. Those that reach `queue` while it waits for the write lock

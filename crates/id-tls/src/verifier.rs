@@ -1,7 +1,5 @@
 //! Which server certificates are accepted.
 
-use std::sync::{Arc, LazyLock};
-
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
@@ -16,13 +14,10 @@ use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::HostCheck;
 
-static SYSTEM_AUTHORITIES: LazyLock<Arc<RootCertStore>> =
-    LazyLock::new(|| authorities(rustls_native_certs::load_native_certs().certs));
-
 #[derive(Debug)]
 pub(super) struct Verifier {
     /// `None` if any certificate will do.
-    authorities: Option<Arc<RootCertStore>>,
+    authorities: Option<RootCertStore>,
     /// The certificates in the trusted file. A server may also show one of these itself.
     listed: Vec<CertificateDer<'static>>,
     host_check: HostCheck,
@@ -41,7 +36,7 @@ impl Verifier {
 
     pub fn trusting_the_system(algorithms: WebPkiSupportedAlgorithms) -> Self {
         Self {
-            authorities: Some(Arc::clone(&SYSTEM_AUTHORITIES)),
+            authorities: Some(authorities(rustls_native_certs::load_native_certs().certs)),
             listed: Vec::new(),
             host_check: HostCheck::Always,
             algorithms,
@@ -161,10 +156,10 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn authorities(certificates: Vec<CertificateDer<'static>>) -> Arc<RootCertStore> {
+fn authorities(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(certificates);
-    Arc::new(store)
+    store
 }
 
 fn contents(certificate: &CertificateDer<'_>) -> Result<TbsCertificate, CertificateError> {

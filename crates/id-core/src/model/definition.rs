@@ -35,8 +35,13 @@ pub(crate) enum Doubt {
 }
 
 impl Doubt {
-    pub fn granted_up_to(known: Option<i64>) -> Self {
-        Self::Recorded(known.unwrap_or(1).max(1))
+    /// A loss is possible, and none was seen.
+    pub const POSSIBLE_LOSS: Self = Self::Recorded(1);
+
+    /// A handle found the counter below its grants, which reached `known`. The number is at least 2,
+    /// so that the record tells this from a possible loss. That costs at most a gap.
+    pub fn of_a_seen_loss(known: Option<i64>) -> Self {
+        Self::Recorded(known.unwrap_or(0).max(2))
     }
 
     pub fn known_grant(self) -> Option<i64> {

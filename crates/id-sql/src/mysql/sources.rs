@@ -10,7 +10,9 @@ use super::{
 use crate::fault::Fault;
 use crate::lines::lines_of;
 use crate::session::Session;
-use crate::source::{Column, Counter, Location, largest_key, max_of_type, missing, needs};
+use crate::source::{
+    Column, Counter, Location, largest_key, max_of_type, missing, needs, of_key_check,
+};
 
 pub(super) async fn inspect(
     server: &MySql,
@@ -24,9 +26,16 @@ pub(super) async fn inspect(
         (max_key, _) = describe(session, schema, keys).await?;
         if at.checks_keys {
             let key = line("key", &[&format!("MAX({})", identifier(&keys.name))]);
-            let select = format!("SELECT {key} FROM {}", qualified(schema, &keys.table));
+            // Each server reads its own comment, and passes over the other's.
+            let (limit, table) = (server.timeout / 2, qualified(schema, &keys.table));
+            let select = format!(
+                "/*M! SET STATEMENT max_statement_time = {} FOR */ \
+                 SELECT /*+ MAX_EXECUTION_TIME({}) */ {key} FROM {table}",
+                limit.as_secs_f64(),
+                limit.as_millis()
+            );
             let output = session.run(vec![select]).await;
-            largest = largest_key(&output.map_err(needs(format!("SELECT on {keys}")))?.lines)?;
+            largest = largest_key(&output.map_err(of_key_check(keys))?.lines)?;
         }
     }
     let counter = take(server, session, at, Take::new(0, 0, 0)).await?.before;

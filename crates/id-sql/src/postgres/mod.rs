@@ -210,7 +210,7 @@ impl Sql for Postgres {
     fn select_running(&self, prefix: &str) -> String {
         format!(
             "SELECT 'running ' || left(query, 64) AS line FROM pg_stat_activity \
-             WHERE state = 'active' AND starts_with(query, {})",
+             WHERE state = 'active' AND strpos(query, {}) = 1",
             literal(prefix)
         )
     }

@@ -9,7 +9,7 @@ use id_core::store::{List, Record, Reserve, Swap, Witness};
 use super::{DURABLY, literal};
 use crate::batch::{Batch, Committed, Effect};
 use crate::dialect::PAGE;
-use crate::lines::{FORMAT, Fields, line_of, lines_of, unexpected_reply};
+use crate::lines::{FORMAT, Fields, lines_of, unexpected_reply};
 
 /// Concurrent `CREATE TABLE IF NOT EXISTS` fails without the lock.
 pub(super) fn create_table(table: &str) -> Vec<String> {
@@ -42,16 +42,21 @@ pub(super) fn find_table(table: &str, with_witness: bool) -> Vec<String> {
 /// A promotion starts a new timeline. A table that is restored from a dump gets a new OID, and a
 /// database that is cloned gets one too; VACUUM FULL and the like change neither. A missing table
 /// counts as 0, which no record is ever stamped with. On a standby, this statement fails.
-pub(super) fn select_witness(table: &str) -> String {
+///
+/// The database's OID is read from a file's path, which is planned far quicker than a subquery.
+fn witness_text(table: &str) -> String {
     format!(
-        "SELECT format('witness %s/%s %s/%s %s', \
-             system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), \
-             (SELECT oid FROM pg_database WHERE datname = current_database()), \
+        "format('%s/%s %s/%s %s', \
+             (pg_control_system()).system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), \
+             reverse(split_part(reverse(pg_relation_filepath('pg_catalog.pg_class')), '/', 2)), \
              coalesce(to_regclass({})::oid, 0), \
-             (date_part('epoch', clock_timestamp()) * 1000000)::bigint) AS line \
-         FROM pg_control_system()",
+             (date_part('epoch', clock_timestamp()) * 1000000)::bigint)",
         literal(table)
     )
+}
+
+pub(super) fn select_witness(table: &str) -> String {
+    format!("SELECT 'witness ' || {} AS line", witness_text(table))
 }
 
 pub(super) fn list(table: &str, request: &List) -> String {
@@ -64,8 +69,16 @@ pub(super) fn list(table: &str, request: &List) -> String {
     )
 }
 
+fn lone_reservation<'a>(batch: &Batch<'a>) -> Option<&'a Reserve> {
+    let is_lone = batch.len == 1 && batch.reads.is_empty();
+    batch.reserves.first().map(|it| it.1).filter(|_| is_lone)
+}
+
 /// The reads come after the writes, so that they can explain a write that was not applied.
 pub(super) fn statements(table: &str, batch: &Batch<'_>) -> Vec<String> {
+    if let Some(only) = lone_reservation(batch) {
+        return vec![reserve_one(table, only)];
+    }
     let locking = if batch.waits_for_locks {
         "FOR UPDATE"
     } else {
@@ -76,13 +89,8 @@ pub(super) fn statements(table: &str, batch: &Batch<'_>) -> Vec<String> {
         .iter()
         .copied()
         .partition(|(_, swap)| swap.replacement.is_some());
-    let reserves = match batch.reserves[..] {
-        [] => None,
-        [(_, only)] if batch.len == 1 && batch.reads.is_empty() => Some(reserve_one(table, only)),
-        _ => Some(reserve(table, &batch.reserves, locking)),
-    };
     let statements = [
-        reserves,
+        (!batch.reserves.is_empty()).then(|| reserve(table, &batch.reserves, locking)),
         (!replacements.is_empty()).then(|| replace(table, &replacements, locking)),
         (!deletions.is_empty()).then(|| delete(table, &deletions, locking)),
         (!batch.creations.is_empty()).then(|| create(table, &batch.creations)),
@@ -124,14 +132,20 @@ fn most_of(request: &Reserve) -> i64 {
 
 /// A lone reservation is a plain UPDATE, which waits briefly for its row. RETURNING sees only the
 /// new row, so a setting carries the old mark. A locking SELECT would take half as long again.
+/// Any witness is in the same line.
 fn reserve_one(table: &str, request: &Reserve) -> String {
     let (most, floor) = (most_of(request), request.floor.max(0));
+    let witness = if request.witness {
+        witness_text(table) + ","
+    } else {
+        String::new()
+    };
     format!(
         "UPDATE {table} SET mark = {most} + least({}, \
              greatest({floor}, set_config('id_store.found', mark::text, true)::bigint)) \
          WHERE name = {} AND format = {FORMAT} AND revision = '{}' AND mark BETWEEN 0 AND {} \
-         RETURNING concat_ws(' ', 'granted 0', current_setting('id_store.found'), mark, {DURABLY}) \
-             AS line",
+         RETURNING concat_ws(' ', 'granted 0', current_setting('id_store.found'), mark, {witness} \
+             {DURABLY}) AS line",
         request.limit - most,
         literal(&request.name),
         request.revision.get(),
@@ -141,7 +155,7 @@ fn reserve_one(table: &str, request: &Reserve) -> String {
 
 fn reserve(table: &str, requests: &[(usize, &Reserve)], locking: &str) -> String {
     format!(
-        "WITH locked AS MATERIALIZED (\
+        "WITH locked AS (\
              SELECT asked.*, found.mark FROM unnest({}, {}, {}, {}, {}, {}, {}) \
                  AS asked(i, name, revision, lowest, highest, most, highest_whole), \
              LATERAL (SELECT mark FROM {table} AS t WHERE t.name = asked.name AND format = {FORMAT} \
@@ -165,7 +179,7 @@ fn lock_expected(table: &str, swaps: &[(usize, &Swap)], locking: &str) -> String
         entry.1.replacement.as_ref()
     }
     format!(
-        "WITH locked AS MATERIALIZED (\
+        "WITH locked AS (\
              SELECT asked.* FROM unnest({}, {}, {}, {}, {}, {}, {}) \
                  AS asked(i, name, if_revision, if_mark, new_mark, new_definition, new_revision), \
              LATERAL (SELECT FROM {table} AS t WHERE t.name = asked.name AND format = {FORMAT} \
@@ -218,6 +232,7 @@ fn create(table: &str, creations: &[(usize, &str, &Record)]) -> String {
 
 pub(super) fn read(batch: &Batch<'_>, lines: &[String]) -> Result<Committed> {
     let mut effects = batch.nothing_found();
+    let mut witness_fields = lines_of(lines, "witness").next();
     let mut set = |index: usize, effect| {
         *effects.get_mut(index).ok_or_else(unexpected_reply)? = effect;
         Ok::<_, id_core::Error>(())
@@ -237,14 +252,18 @@ pub(super) fn read(batch: &Batch<'_>, lines: &[String]) -> Result<Committed> {
             granted.required()?,
         );
         set(index, Effect::Granted { found, to })?;
+        if lone_reservation(batch).is_some() {
+            witness_fields = Some(granted);
+        }
     }
     for mut swapped in lines_of(lines, "swapped") {
         set(swapped.required()?, Effect::Swapped)?;
     }
-    let witness = batch
-        .wants_witness
-        .then(|| witness(line_of(lines, "witness")?));
-    let witness = witness.transpose()?;
+    // A lone reservation that was not applied has no witness, and is sent again with a reading.
+    let witness = witness_fields
+        .filter(|_| batch.wants_witness)
+        .map(witness)
+        .transpose()?;
     Ok(Committed { effects, witness })
 }
 

@@ -8,7 +8,7 @@ use crate::fault::Fault;
 use crate::lines::{line_of, lines_of};
 use crate::session::Session;
 use crate::source::{
-    Column, Counter, Location, TableCounter, largest_key, max_of_type, missing, needs,
+    Column, Counter, Location, TableCounter, largest_key, max_of_type, missing, needs, of_key_check,
 };
 
 /// Makes sure that the transaction writes to the log, so that its commit flushes the log.
@@ -45,8 +45,10 @@ pub(super) async fn inspect(
                 identifier(&keys.name),
                 qualified(schema, &keys.table)
             );
-            let lines = server.transact(session, vec![select]).await;
-            largest = largest_key(&lines.map_err(needs(format!("SELECT on {keys}")))?)?;
+            let limit_ms = server.options.timeout.as_millis().div_ceil(2);
+            let limit = format!("SET LOCAL statement_timeout = {limit_ms}");
+            let lines = server.transact(session, vec![limit, select]).await;
+            largest = largest_key(&lines.map_err(of_key_check(keys))?)?;
         }
     }
     let counter = take(server, session, at, Take::new(0, 0, 0)).await?.before;
@@ -142,7 +144,8 @@ fn sequence_of(schema: &str, column: &Column) -> String {
 
 /// Reads the sequence, then draws by the rule of [`Take::allowed`], unless it is not safe.
 ///
-/// The server groups the values into runs. Within a run, `value - increment * n` is constant. In
+/// The server groups the values into runs. Within a run, the `base`, which is the `n`th value less
+/// `n` increments, is constant. In
 /// the same select list as `generate_series`, `nextval` would be called once too often.
 fn draw(sequence: &str, request: Take) -> String {
     let Take {
@@ -152,26 +155,26 @@ fn draw(sequence: &str, request: Take) -> String {
         ..
     } = request;
     format!(
-        "WITH state AS MATERIALIZED (\
+        "WITH state AS (\
              SELECT seqrelid, seqmax, seqincrement, seqcache, seqcycle, usable, \
                  relpersistence = 'p' AS is_logged, \
                  CASE WHEN usable THEN pg_sequence_last_value(seqrelid) END AS last \
              FROM pg_sequence JOIN pg_class AS c ON c.oid = seqrelid, \
                  has_sequence_privilege(seqrelid, 'USAGE') AS usable \
              WHERE seqrelid = {sequence}), \
-         allowed AS MATERIALIZED (\
+         allowed AS (\
              SELECT seqrelid, seqincrement, (CASE WHEN last IS NULL THEN least({count}, 1) \
                  WHEN room < {needed} THEN 0 ELSE least({count}, room) END)::bigint AS count \
              FROM state, div(least({limit}, seqmax)::numeric - last, seqincrement) AS room \
-             WHERE usable AND is_logged AND NOT seqcycle AND seqincrement > 0), \
-         drawn AS MATERIALIZED (\
-             SELECT seqincrement, n, nextval(seqrelid) AS value \
-             FROM (SELECT *, generate_series(1, count) AS n FROM allowed) AS numbered) \
+             WHERE usable AND is_logged AND NOT seqcycle AND seqincrement > 0) \
          SELECT format('sequence %s %s %s %s %s %s %s %s', \
              usable, is_logged, seqcycle, last, seqmax, seqincrement, seqcache, seqrelid::regclass) AS line \
          FROM state UNION ALL (\
-             SELECT format('run %s %s', min(value), max(value)) FROM drawn \
-             GROUP BY value - seqincrement * n HAVING count(*) = max(n) - min(n) + 1 ORDER BY min(n))"
+             SELECT format('run %s %s %s', base, min(n), max(n)) \
+             FROM (SELECT n, nextval(seqrelid) - seqincrement * n AS base \
+                 FROM (SELECT seqrelid, seqincrement, generate_series(0, count - 1) AS n FROM allowed) \
+                     AS numbered) AS drawn \
+             GROUP BY base HAVING count(*) = max(n) - min(n) + 1 ORDER BY min(n))"
     )
 }
 
@@ -179,7 +182,8 @@ fn read_draw(lines: &[String], absent: Error) -> Result<Taken> {
     let mut state = line_of(lines, "sequence").map_err(|_| absent)?;
     let (is_usable, is_logged, cycles) = (state.flag(), state.flag(), state.flag());
     let (last, max) = (state.optional(), state.required()?);
-    let before = CounterState::sequence(last, max, state.required()?, state.required()?);
+    let increment = state.required()?;
+    let before = CounterState::sequence(last, max, increment, state.required()?);
     let name = state.rest();
     let refuse = |problem: &str, remedy: String| {
         Err(
@@ -208,7 +212,12 @@ fn read_draw(lines: &[String], absent: Error) -> Result<Taken> {
             format!("ALTER SEQUENCE {name} SET LOGGED"),
         );
     }
-    let runs = lines_of(lines, "run").map(|mut run| Ok(run.required()?..=run.required()?));
+    let runs = lines_of(lines, "run").map(|mut run| {
+        let (base, first, last): (i64, i64, i64) =
+            (run.required()?, run.required()?, run.required()?);
+        // The server has computed both values, so they cannot overflow.
+        Ok(base + first * increment..=base + last * increment)
+    });
     Ok(Taken::new(before, runs.collect::<Result<_>>()?))
 }
 

@@ -229,3 +229,21 @@ pub(crate) fn needs(privilege: String) -> impl FnOnce(Fault) -> Fault {
         Fault { class, error }
     }
 }
+
+/// For the statement that reads the largest key. Trying that again would only add to the load.
+pub(crate) fn of_key_check(keys: &Column) -> impl FnOnce(Fault) -> Fault {
+    move |fault| {
+        if fault.class != Class::TooSlow {
+            return needs(format!("SELECT on {keys}"))(fault);
+        }
+        let error = Error::new(
+            ErrorKind::Refused,
+            format!("finding the largest key in {keys} takes too long"),
+        );
+        Fault {
+            error: error
+                .with_remedy("index that column, raise the store's timeout, or call `unchecked`"),
+            ..fault
+        }
+    }
+}

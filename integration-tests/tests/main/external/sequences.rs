@@ -288,3 +288,15 @@ async fn a_large_batch_takes_several_reservations() {
     );
     assert_eq!(ids.stats().refills, 3);
 }
+
+#[tokio::test]
+async fn a_key_check_that_takes_too_long_is_ended_and_says_so() {
+    let (postgres, store) =
+        start("CREATE SEQUENCE ids; CREATE VIEW slow AS SELECT 1 AS id FROM pg_sleep(600)").await;
+    let opened = ExternalIds::open(store.sequence("ids").keys("slow", "id"), Plain).await;
+    fails(opened, Refused, &["too long", "index"]);
+    assert_eq!(
+        postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"),
+        "0"
+    );
+}

@@ -272,3 +272,23 @@ async fn a_full_queue_fails_a_call_at_once() {
     };
     fails(refused, Unavailable, &["100000 requests"]);
 }
+
+#[tokio::test]
+async fn a_request_that_lacks_a_privilege_fails_alone() {
+    let postgres = Postgres::start("");
+    draw_all(&tenants(connect(&postgres.url()).await), 2).await;
+    postgres.sql(
+        "CREATE USER app PASSWORD 'hunter2'; GRANT SELECT, UPDATE ON id_records TO app; \
+         REVOKE ALL ON FUNCTION pg_control_system FROM PUBLIC",
+    );
+    let store = connect(&postgres.url().replace("admin", "app:hunter2")).await;
+    let [first, second] = requests(&store, 2).await.try_into().unwrap();
+    let (witnessed, deleted, reserved) = tokio::join!(
+        store.get(Get::new("no/0").witness(true)),
+        store.swap(id_core::store::Swap::delete(first.name, first.revision)),
+        store.reserve(second),
+    );
+    fails(witnessed, Refused, &["permission denied"]);
+    fails(deleted, Refused, &["permission denied"]);
+    assert_eq!(reserved.unwrap().value, Reserved::granted(1, 1, 2));
+}

@@ -110,12 +110,12 @@ impl Reached {
             Kind::HiLo(formula) => {
                 let highest = self.value?;
                 let lost = seen_too_low || formula.end_of(mark) < highest;
-                let doubt = Doubt::Recorded(highest);
+                let doubt = Doubt::of_a_seen_loss(Some(highest));
                 (lost && snapshot.definition.doubt < Some(doubt)).then_some(doubt)
             }
             // Recording the doubt changes the revision, so this happens only once.
             Kind::Sequence(_) if seen_too_low || self.is_beyond(revision, mark) => {
-                Some(Doubt::granted_up_to(self.mark_at(revision)))
+                Some(Doubt::of_a_seen_loss(self.mark_at(revision)))
             }
             Kind::Sequence(_) | Kind::Snowflake(_) | Kind::Slot => None,
         }

@@ -92,7 +92,7 @@ impl Snapshot {
     fn doubt_of_long_stamp_alone(&self) -> Option<Doubt> {
         let (definition, seen) = (&self.definition, &self.seen);
         let plain_to_all = definition.doubt.is_some() || definition.stamp_differs(seen);
-        (definition.long_stamp_differs(seen) && !plain_to_all).then(|| Doubt::granted_up_to(None))
+        (definition.long_stamp_differs(seen) && !plain_to_all).then_some(Doubt::POSSIBLE_LOSS)
     }
 }
 

@@ -86,3 +86,18 @@ async fn an_advance_stays_in_the_lap_that_callers_are_in_whatever_the_cache() {
         assert_eq!(handle.next_value().await.unwrap(), next, "{cache} {drawn}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn nothing_lost_is_refused_once_a_client_has_seen_a_loss_even_of_one_value() {
+    let store = id_core::MemoryStore::new();
+    let sequence = id_core::Sequence::create(store.clone(), "s").await.unwrap();
+    sequence.next_value().await.unwrap();
+    crate::support::tamper(&store, "s", |record| record.mark = 0).await;
+    assert!(sequence.next_value().await.is_err());
+    let outcomes = id_core::admin::Bulk::new(store)
+        .recover_with_nothing_lost("")
+        .await
+        .unwrap();
+    let error = outcomes[0].result.as_ref().unwrap_err();
+    assert!(error.problem().contains("something was lost"), "{error}");
+}
