@@ -45,7 +45,7 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D:
 
 /// The same for an `Option<i64>`.
 pub mod option {
-    use super::{Deserialize, Deserializer, Id, Serialize, Serializer};
+    use crate::as_string::{Deserialize, Deserializer, Id, Serialize, Serializer};
 
     /// Writes the ID, if there is one, as a decimal string.
     ///
@@ -68,7 +68,7 @@ pub mod option {
 
 /// The same for a `Vec<i64>`.
 pub mod vec {
-    use super::{Deserialize, Deserializer, Id, Serializer};
+    use crate::as_string::{Deserialize, Deserializer, Id, Serializer};
 
     /// Writes the IDs as a list of decimal strings.
     ///

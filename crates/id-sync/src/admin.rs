@@ -9,7 +9,7 @@
 //! assert_eq!(admin::describe(store.clone(), "tenant/1/tickets")?.headroom, 99);
 //! assert_eq!(admin::Bulk::new(store.clone()).drop("tenant/1/")?.len(), 1);
 //! assert!(admin::list(store, "")?.is_empty());
-//! # id_sync::Result::Ok(())
+//! # Ok::<_, id_sync::Error>(())
 //! ```
 
 #[doc(no_inline)]

@@ -18,7 +18,7 @@ use id_core::{Result, Stats};
 ///     generator.ready()?;
 ///     assert_eq!(generator.next_ids(2)?, [1, 2]);
 /// }
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 pub trait IdGenerator: Send + Sync {
     /// Draws one ID.

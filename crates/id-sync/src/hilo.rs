@@ -16,7 +16,7 @@ use crate::runtime::Runtime;
 /// assert_eq!(orders.next_range(1000)?.last(), Some(1001));
 /// orders.advance_past(5000)?;
 /// assert_eq!(orders.local().next_id()?, 5001);
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct HiLo {

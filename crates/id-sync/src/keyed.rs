@@ -16,7 +16,7 @@ use crate::{HiLo, Sequence, Store};
 /// assert_eq!(numbers.get("acme")?.next_value()?, 1);
 /// assert_eq!(numbers.get("acme")?.next_value()?, 2);
 /// assert_eq!(numbers.create("zeta")?.name(), "order-no/zeta");
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Keyed<G: Keyable> {

@@ -17,7 +17,7 @@ use crate::runtime::Runtime;
 /// assert_eq!(Vec::from_iter(tickets.next_range(2)?), [11, 21]);
 /// tickets.restart_with(5)?;
 /// assert_eq!(tickets.next_value()?, 5);
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Sequence {

@@ -16,7 +16,7 @@ use crate::runtime::Runtime;
 /// assert_eq!(Some(parts.worker), events.lease().map(|lease| lease.worker));
 /// events.close()?;
 /// assert_eq!(events.try_next_id(), None);
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Snowflake {
@@ -75,7 +75,7 @@ impl Snowflake {
 ///
 /// let events = UncheckedSnowflake::new(Layout::TWITTER, 3, 7)?;
 /// assert_eq!(Layout::TWITTER.decode(events.next_id()?)?.worker, 7);
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct UncheckedSnowflake {

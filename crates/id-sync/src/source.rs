@@ -21,7 +21,7 @@ use crate::runtime::{Runtime, Task};
 ///
 /// let store = Store::connect(async { Ok(MemoryStore::new()) })?;
 /// assert_eq!(store.durability(), Durability::Trusted);
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Store {

@@ -20,7 +20,7 @@ use crate::{HiLo, IdGenerator, LocalHiLo, Sequence};
 /// assert_eq!(orders.next_id()?, Id::new(1));
 /// assert_eq!(orders.next_ids(2)?, [Id::new(2), Id::new(3)]);
 /// assert!(orders.next_range(2)?.contains(Id::new(5)));
-/// # id_sync::Result::Ok(())
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 pub struct Typed<T, G = HiLo> {
     generator: G,

@@ -65,7 +65,8 @@ async fn waiting_reads_creations_and_reservations_share_one_commit() {
     let (_folder, path) = scratch();
     let store = &store_with(&path, &["shared"]).await;
     let before = commits(&path);
-    let requests = (0..600).map(|number| async move {
+    // As many as one batch holds.
+    let requests = (0..512).map(|number| async move {
         let round = number / 3;
         match number % 3 {
             0 => assert_eq!(reserve_one(store, "shared").await.unwrap(), round + 1),
