@@ -171,7 +171,7 @@ async fn passwords_and_privileges() {
             .unwrap(),
         1
     );
-    refuses(&url("elsewhere:hunter2"), Refused, &[&host, "keys"]).await;
+    refuses(&url("elsewhere:hunter2"), Refused, &[&host, "key"]).await;
     refuses(&url("unscripted:hunter2"), Refused, &[&host, "evalsha"]).await;
 }
 
