@@ -228,6 +228,21 @@ fn ranges(bench: &mut Bench, store: &Arc<dyn HiSource>) {
 }
 
 fn others(bench: &mut Bench) {
+    // The least that an async draw can cost: its loop keeps its variables in the task's memory.
+    let (runtime, work) = (current_thread(), "Baseline: a fetch_add that may await");
+    against_atomic(bench, work, 1, Target::None, |count| {
+        on_tasks(&runtime, 1, count, |count| async move {
+            let counter = black_box(Arc::new(AtomicU64::new(0)));
+            repeat!(count, {
+                let value = counter.fetch_add(1, Ordering::Relaxed);
+                if value == u64::MAX {
+                    tokio::task::yield_now().await;
+                }
+                value
+            })
+        })
+    });
+
     // Its refill costs nothing, which flatters it.
     let block = Mutex::new((0_i64, 0_i64));
     let locked = || {
