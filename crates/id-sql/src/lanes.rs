@@ -275,7 +275,7 @@ impl Lanes {
 }
 
 /// Takes the requests that are due, with at most one write for each record: a statement that names
-/// a row twice raises it once, and both callers would get that span.
+/// a row twice writes it once, and two callers could each be told that they created it.
 ///
 /// Requests for a witness go apart from the others, because some servers refuse to give one.
 fn take_batch(queue: &mut VecDeque<Job>, most: usize, now: Instant) -> Vec<Job> {

@@ -53,9 +53,13 @@ async fn plain_inserts_go_on_through_10_kills_with_a_nextval_left_open() {
             }
         };
         ids.extend(tokio::join!(draw(20), inserts).0.concat());
-        // This logs the sequence's next 32 values, and nothing flushes that.
+        // This draws one value more than were logged, which logs the next 32. Nothing flushes that,
+        // and our four values are among them.
         other
-            .run("BEGIN; SELECT nextval('orders_id_seq') FROM generate_series(1, 40)")
+            .run(
+                "BEGIN; SELECT nextval('orders_id_seq') \
+                 FROM generate_series(0, (SELECT log_cnt FROM orders_id_seq))",
+            )
             .await;
         ids.extend(draw(1).await.concat());
         server.restart();

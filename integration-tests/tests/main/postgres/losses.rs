@@ -107,6 +107,20 @@ async fn a_restored_dump_is_in_doubt() {
     );
 }
 
+/// No running handle sees the mark go down here, so only the new timeline shows the loss.
+#[tokio::test]
+async fn a_promoted_standby_is_in_doubt_for_a_newcomer() {
+    let mut primary = Postgres::start("");
+    guarded_sequence(&primary.url()).await;
+    let mut standby = primary.standby();
+    standby.kill();
+    assert_eq!(next_invoice(&primary.url()).await.unwrap(), 2);
+    primary.kill();
+    standby.restart();
+    standby.sql("SELECT pg_promote()");
+    fails(next_invoice(&standby.url()).await, InDoubt, &[]);
+}
+
 #[tokio::test]
 async fn a_cloned_database_is_in_doubt() {
     let postgres = Postgres::start("");

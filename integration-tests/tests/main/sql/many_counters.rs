@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use id_core::ErrorKind::{Corrupt, Refused, Unavailable};
-use id_core::store::{Get, Reserve, Reserved};
+use id_core::store::{Get, Record, Reserve, Reserved, Revision, Swap};
 use id_core::{Keyed, Result, Sequence, SequenceConfig};
 use integration_tests::{Postgres, Proxy, SqlServer, wait_until};
 
@@ -15,6 +15,7 @@ use crate::support::{Drawer, Store, connect, duplicates, fails};
 on_every_driver!([
     five_thousand_new_sequences_each_give_1,
     requests_for_one_record_get_spans_of_their_own,
+    one_of_many_creations_of_a_name_is_applied,
     locked_rows_fail_only_their_own_requests,
     a_damaged_or_refused_row_fails_only_its_own_request,
     connections_that_the_network_swallowed_do_not_wedge_the_store,
@@ -72,6 +73,16 @@ async fn requests_for_one_record_get_spans_of_their_own(server: SqlServer) {
     }
     ends.sort_unstable();
     assert_eq!(ends, Vec::from_iter(2..=51));
+}
+
+async fn one_of_many_creations_of_a_name_is_applied(server: SqlServer) {
+    let store = connect(&format!("{}?timeout_ms=60000", server.url())).await;
+    let record = |mark| Record::new(mark, "test", Revision::new(7));
+    let calls = (0..20).map(|mark| store.swap(Swap::create("orders", record(mark))));
+    let replies = (0..).zip(join_all(calls).await);
+    let applied = replies.filter_map(|(mark, reply)| reply.unwrap().value.then(|| record(mark)));
+    let stored = store.get(Get::new("orders")).await.unwrap().value.unwrap();
+    assert_eq!(Vec::from_iter(applied), [stored]);
 }
 
 async fn locked_rows_fail_only_their_own_requests(server: SqlServer) {
@@ -285,7 +296,7 @@ async fn a_request_that_lacks_a_privilege_fails_alone() {
     let [first, second] = requests(&store, 2).await.try_into().unwrap();
     let (witnessed, deleted, reserved) = tokio::join!(
         store.get(Get::new("no/0").witness(true)),
-        store.swap(id_core::store::Swap::delete(first.name, first.revision)),
+        store.swap(Swap::delete(first.name, first.revision)),
         store.reserve(second),
     );
     fails(witnessed, Refused, &["permission denied"]);
