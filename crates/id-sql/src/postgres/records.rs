@@ -90,6 +90,9 @@ pub(super) fn statements(table: &str, batch: &Batch<'_>) -> Vec<String> {
         .copied()
         .partition(|(_, swap)| swap.replacement.is_some());
     let statements = [
+        // With hundreds of names, the planner would read the whole table to join them to it.
+        (batch.len > 1).then(|| "SET LOCAL enable_hashjoin = off".into()),
+        (batch.len > 1).then(|| "SET LOCAL enable_mergejoin = off".into()),
         (!batch.reserves.is_empty()).then(|| reserve(table, &batch.reserves, locking)),
         (!replacements.is_empty()).then(|| replace(table, &replacements, locking)),
         (!deletions.is_empty()).then(|| delete(table, &deletions, locking)),
