@@ -96,7 +96,8 @@ impl LocalHiLo {
     pub fn next_id(&mut self) -> Result<i64> {
         match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
-            None => self.runtime.wait(self.inner.next_id()),
+            // With this `?`, the compiler checks for an error only after a wait.
+            None => Ok(self.runtime.wait(self.inner.next_id())?),
         }
     }
 }

@@ -54,11 +54,22 @@ impl LocalHiLo {
     #[inline]
     pub fn try_next_id(&mut self) -> Option<i64> {
         if self.last == self.end {
-            (self.last, self.end) = try_take_chunk(self.parent.clone(), self.chunk)?;
+            self.try_take_chunk();
+        }
+        (self.last != self.end).then(|| {
+            self.last += 1;
+            self.last
+        })
+    }
+
+    /// All of it is in one cold call, so that the compiler lays it out away from the caller's loop.
+    #[cold]
+    #[inline(never)]
+    fn try_take_chunk(&mut self) {
+        if let Some(block) = self.parent.engine.try_take(self.chunk) {
+            (self.last, self.end) = (block.from, block.to);
             self.chunk = (self.chunk * 2).min(MAX_CHUNK);
         }
-        self.last += 1;
-        Some(self.last)
     }
 }
 
@@ -92,11 +103,4 @@ fn take_chunk(parent: HiLo, most: u64) -> BoxFuture<'static, Result<(i64, i64)>>
         let block = parent.engine.take(1, most).await?;
         Ok((block.from, block.to))
     })
-}
-
-#[cold]
-#[inline(never)]
-fn try_take_chunk(parent: HiLo, most: u64) -> Option<(i64, i64)> {
-    let block = parent.engine.try_take(most)?;
-    Some((block.from, block.to))
 }
