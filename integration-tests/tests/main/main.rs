@@ -1,5 +1,6 @@
 //! Every store, on real servers. One program, so that tests can share a server.
 
+mod auto_traits;
 mod blocking;
 mod crashes;
 mod differential;
