@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::num::ParseIntError;
 use std::str::FromStr;
 
+use crate::value_traits::value_traits;
+
 /// The key of a `T`: an `i64` that cannot be passed where another type's ID is wanted.
 ///
 /// It asks nothing of `T`, which can be your entity or an empty struct. It displays as the number.
@@ -29,13 +31,18 @@ use std::str::FromStr;
 ///
 /// cancel(Id::<Customer>::new(7));
 /// ```
+#[cfg_attr(
+    feature = "diesel-2",
+    derive(diesel::expression::AsExpression, diesel::deserialize::FromSqlRow),
+    diesel(sql_type = diesel::sql_types::BigInt, sql_type = diesel::sql_types::Integer)
+)]
 #[repr(transparent)]
 pub struct Id<T> {
     pub(crate) number: i64,
     entity: PhantomData<fn() -> T>,
 }
 
-crate::value_traits!(Id.number);
+value_traits!(Id.number);
 
 impl<T> Id<T> {
     /// The ID with this number.

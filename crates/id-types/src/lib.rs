@@ -1,57 +1,32 @@
 #![doc = include_str!("../README.md")]
 
+mod cipher;
+mod entity;
 mod error;
+mod hidden_id;
 mod id;
 mod key;
 mod public_id;
-#[cfg(feature = "serde")]
-mod with_serde;
-#[cfg(feature = "sqlx-0_9")]
-mod with_sqlx;
-#[cfg(feature = "tokio-postgres-0_7")]
-mod with_tokio_postgres;
+mod secret;
+mod text;
+mod value_traits;
+mod with;
 
+pub use entity::Prefix;
 pub use error::Error;
+pub use hidden_id::HiddenId;
 pub use id::Id;
 pub use key::Key;
-pub use public_id::{Prefix, PublicId};
+pub use public_id::PublicId;
+pub use secret::{Numbers, Secret};
 
-/// Makes a wrapper of one field `Copy`, comparable and hashable. A derive would ask the same of `T`.
-macro_rules! value_traits {
-    ($type:ident . $field:ident) => {
-        impl<T> Clone for $type<T> {
-            fn clone(&self) -> Self {
-                *self
-            }
-        }
+/// What `entity!` expands to. Not part of the stable API.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "utoipa-5")]
+    pub use utoipa_5;
+    #[cfg(feature = "utoipa-6")]
+    pub use utoipa_6;
 
-        impl<T> Copy for $type<T> {}
-
-        impl<T> PartialEq for $type<T> {
-            fn eq(&self, other: &Self) -> bool {
-                self.$field == other.$field
-            }
-        }
-
-        impl<T> Eq for $type<T> {}
-
-        impl<T> PartialOrd for $type<T> {
-            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-                Some(self.cmp(other))
-            }
-        }
-
-        impl<T> Ord for $type<T> {
-            fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-                self.$field.cmp(&other.$field)
-            }
-        }
-
-        impl<T> std::hash::Hash for $type<T> {
-            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-                self.$field.hash(state);
-            }
-        }
-    };
+    pub use crate::text::is_prefix;
 }
-use value_traits;

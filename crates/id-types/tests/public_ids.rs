@@ -36,7 +36,8 @@ fn the_format_never_changes() {
 
 #[test]
 fn any_id_comes_back() {
-    let (mut rng, key) = (seeded(), Key::<Longest>::new(SECRET).unwrap());
+    let mut rng = seeded();
+    let key = Key::<Longest>::new(SECRET).unwrap();
     let random = std::iter::repeat_with(|| rng.i64(..) >> rng.u32(..64)).take(20_000);
     for id in random.chain([i64::MIN, -1, 0, i64::MAX]).map(Id::new) {
         let text = key.hide(id).to_string();
