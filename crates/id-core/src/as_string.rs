@@ -37,9 +37,10 @@ pub fn serialize<S: Serializer>(id: &i64, serializer: S) -> Result<S::Ok, S::Err
 /// For anything else. A floating-point number is refused, since it may have been rounded.
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
     // Binary formats often cannot say what comes next.
-    match deserializer.is_human_readable() {
-        true => deserializer.deserialize_any(IdVisitor),
-        false => deserializer.deserialize_str(IdVisitor),
+    if deserializer.is_human_readable() {
+        deserializer.deserialize_any(IdVisitor)
+    } else {
+        deserializer.deserialize_str(IdVisitor)
     }
 }
 

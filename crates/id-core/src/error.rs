@@ -12,38 +12,36 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Cheap to clone. Match on [`kind`](Self::kind); a driver's own error is the
 /// [`source`](StdError::source).
-#[derive(Clone)]
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
 pub struct Error(Arc<Parts>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug, thiserror::Error)]
 struct Parts {
     kind: ErrorKind,
     counter: Option<String>,
     problem: String,
     remedy: Option<String>,
-    source: Option<Arc<dyn StdError + Send + Sync>>,
+    /// With no `Box`, the source would be the `Arc`, which does not downcast to the driver's error.
+    source: Option<Arc<Box<dyn StdError + Send + Sync>>>,
 }
 
-impl Display for Error {
+impl Display for Parts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(name) = self.counter() {
+        if let Some(name) = &self.counter {
             write!(f, "counter {name:?}: ")?;
         }
-        f.write_str(self.problem())?;
-        self.remedy().map_or(Ok(()), |it| write!(f, "; {it}"))
+        f.write_str(&self.problem)?;
+        match &self.remedy {
+            Some(remedy) => write!(f, "; {remedy}"),
+            None => Ok(()),
+        }
     }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self} ({:?})", self.kind())
-    }
-}
-
-// By hand, because a derived source would be the `Arc`, which does not downcast.
-impl StdError for Error {
-    fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        Some(self.0.source.as_deref()?)
     }
 }
 
@@ -101,7 +99,7 @@ impl Error {
         source: impl Into<Box<dyn StdError + Send + Sync>>,
     ) -> Self {
         let mut error = Self::new(kind, message);
-        Arc::make_mut(&mut error.0).source = Some(Arc::from(source.into()));
+        Arc::make_mut(&mut error.0).source = Some(Arc::new(source.into()));
         error
     }
 

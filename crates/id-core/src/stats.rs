@@ -37,7 +37,8 @@ pub struct Stats {
     pub failures: u64,
     /// Draws that ended in an error.
     pub errors: u64,
-    /// Times that this handle moved the counter past a possible loss in the store.
+    /// Times that this handle moved the counter past a possible loss in the store, or followed a
+    /// colocated server through a restart or a failover.
     pub recoveries: u64,
     /// IDs that nobody had reserved when the store was last asked. For a Snowflake: the most that
     /// one worker can issue before the layout ends.
@@ -45,4 +46,51 @@ pub struct Stats {
     /// IDs that the counter has in all, so `headroom / span` is the share that is left. For a
     /// sequence that cycles: one lap, and the headroom is then larger.
     pub span: u64,
+}
+
+#[cfg(feature = "metrics")]
+impl Stats {
+    /// Copies the figures to the recorder of the [`metrics`] crate, with the one label `counter`. Call
+    /// it before each scrape, or on a timer. Give each generator or [`Keyed`](crate::Keyed) a label
+    /// of its own.
+    ///
+    /// The counters are `ids_issued_total`, `ids_refills_total`, `ids_waits_total`,
+    /// `ids_failures_total`, `ids_errors_total` and `ids_recoveries_total`. The gauges are `ids_held`,
+    /// `ids_headroom`, `ids_span` and `ids_waited_seconds`. The last only rises, but that crate's
+    /// counters hold no fractions.
+    ///
+    /// It takes `metrics` 0.24 or 0.25, and **records nothing unless your exporter uses the same one**.
+    /// If Cargo.lock has both, run `cargo update metrics@0.25 --precise 0.24.6`.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let orders = id_core::HiLo::create(id_core::MemoryStore::new(), "orders").await?;
+    /// orders.stats().record_metrics("orders");
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn record_metrics(&self, counter: &str) {
+        let labels = [("counter", counter.to_owned())];
+        let total = |name: &'static str, value: u64, help: &'static str| {
+            metrics::describe_counter!(name, help);
+            metrics::counter!(name, &labels).absolute(value);
+        };
+        total("ids_issued_total", self.issued, "IDs handed out");
+        total("ids_refills_total", self.refills, "Reservations granted");
+        total("ids_waits_total", self.waits, "Draws that had to wait");
+        total("ids_failures_total", self.failures, "Failed store calls");
+        total("ids_errors_total", self.errors, "Draws that got no ID");
+        total("ids_recoveries_total", self.recoveries, "Losses overcome");
+
+        let gauge = |name: &'static str, value: f64, help: &'static str| {
+            metrics::describe_gauge!(name, help);
+            metrics::gauge!(name, &labels).set(value);
+        };
+        gauge("ids_held", self.held as f64, "IDs in memory");
+        gauge("ids_headroom", self.headroom as f64, "IDs not yet reserved");
+        gauge("ids_span", self.span as f64, "IDs of the counter in all");
+        let waited = self.waited.as_secs_f64();
+        gauge("ids_waited_seconds", waited, "Time that draws have waited");
+    }
 }

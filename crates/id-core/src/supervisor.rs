@@ -60,8 +60,11 @@ impl Supervisor {
 
     /// False also if the task has ended with its runtime.
     pub fn is_running(&self) -> bool {
-        let has_ended =
-            |task: &RunningTask| task.handle.as_ref().is_some_and(|it| it.is_finished());
+        let has_ended = |task: &RunningTask| {
+            task.handle
+                .as_ref()
+                .is_some_and(|handle| handle.is_finished())
+        };
         self.running.as_ref().is_some_and(|task| !has_ended(task))
     }
 

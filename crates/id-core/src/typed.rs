@@ -4,6 +4,7 @@ use std::fmt;
 use std::iter::Map;
 use std::marker::PhantomData;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use id_types::Id;
@@ -43,38 +44,81 @@ impl<T, G> Typed<T, G> {
     }
 }
 
+/// The methods of `IdGenerator`, which an `Arc<dyn IdGenerator>` has without implementing it.
+macro_rules! generator_methods {
+    () => {
+        /// Draws `count` IDs, all or nothing.
+        ///
+        /// # Errors
+        /// As for [`IdGenerator::next_ids`].
+        pub async fn next_ids(&self, count: usize) -> Result<Vec<Id<T>>> {
+            let ids = self.generator.next_ids(count).await?;
+            Ok(ids.into_iter().map(Id::new).collect())
+        }
+
+        /// Draws one ID if that needs no waiting.
+        #[inline]
+        pub fn try_next_id(&self) -> Option<Id<T>> {
+            self.generator.try_next_id().map(Id::new)
+        }
+
+        /// Resolves once a draw can be served, without using up an ID.
+        ///
+        /// # Errors
+        /// The error that a draw would get.
+        pub async fn ready(&self) -> Result<()> {
+            self.generator.ready().await
+        }
+
+        /// The counter's name.
+        pub fn name(&self) -> &str {
+            self.generator.name()
+        }
+
+        /// What this handle and its clones have done so far.
+        pub fn stats(&self) -> Stats {
+            self.generator.stats()
+        }
+    };
+}
+
 impl<T, G: IdGenerator> Typed<T, G> {
-    /// Draws `count` IDs, all or nothing.
+    generator_methods!();
+}
+
+impl<T> Typed<T, Arc<dyn IdGenerator>> {
+    /// Draws one ID.
     ///
     /// # Errors
-    /// As for [`IdGenerator::next_ids`].
-    pub async fn next_ids(&self, count: usize) -> Result<Vec<Id<T>>> {
-        let ids = self.generator.next_ids(count).await?;
-        Ok(ids.into_iter().map(Id::new).collect())
+    /// The generator's own.
+    pub async fn next_id(&self) -> Result<Id<T>> {
+        self.generator.next_id().await.map(Id::new)
     }
 
-    /// Draws one ID if that needs no waiting.
-    #[inline]
-    pub fn try_next_id(&self) -> Option<Id<T>> {
-        self.generator.try_next_id().map(Id::new)
-    }
+    generator_methods!();
+}
 
-    /// Resolves once a draw can be served, without using up an ID.
+impl dyn IdGenerator {
+    /// The same generator, with IDs of the type [`Id<T>`].
     ///
-    /// # Errors
-    /// The error that a draw would get.
-    pub async fn ready(&self) -> Result<()> {
-        self.generator.ready().await
-    }
-
-    /// The counter's name.
-    pub fn name(&self) -> &str {
-        self.generator.name()
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.generator.stats()
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use id_core::{HiLo, IdGenerator, MemoryStore, Typed};
+    /// # struct Order;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// let any: Arc<dyn IdGenerator> = Arc::new(HiLo::create(MemoryStore::new(), "orders").await?);
+    /// let orders: Typed<Order, Arc<dyn IdGenerator>> = any.typed();
+    /// assert_eq!(orders.next_id().await?.get(), 1);
+    /// assert_eq!(orders.clone().next_ids(2).await?, [2.into(), 3.into()]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn typed<T>(self: Arc<Self>) -> Typed<T, Arc<Self>> {
+        Typed {
+            generator: self,
+            entity: PhantomData,
+        }
     }
 }
 
@@ -97,7 +141,7 @@ macro_rules! typed_generator {
             #[doc = concat!("As for [`", stringify!($generator), "::", stringify!($next), "`].")]
             #[inline]
             pub fn next_id(&self) -> impl Future<Output = Result<Id<T>>> + Send {
-                TypedDraw(self.generator.$next(), PhantomData)
+                TypedDraw::new(self.generator.$next())
             }
 
             $(
@@ -184,19 +228,30 @@ impl<T> Typed<T, LocalHiLo> {
     /// As for [`LocalHiLo::next_id`].
     #[inline]
     pub fn next_id(&mut self) -> impl Future<Output = Result<Id<T>>> + Send {
-        TypedDraw(self.generator.next_id(), PhantomData)
+        TypedDraw::new(self.generator.next_id())
     }
 }
 
 /// Written by hand, because a combinator's `poll` is not inlined, which doubles a draw's cost.
-struct TypedDraw<F, T>(F, PhantomData<fn() -> T>);
+struct TypedDraw<F, T> {
+    draw: F,
+    entity: PhantomData<fn() -> T>,
+}
+
+impl<F, T> TypedDraw<F, T> {
+    #[inline(always)]
+    fn new(draw: F) -> Self {
+        let entity = PhantomData;
+        Self { draw, entity }
+    }
+}
 
 impl<F: Future<Output = Result<i64>> + Unpin, T> Future for TypedDraw<F, T> {
     type Output = Result<Id<T>>;
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context).map_ok(Id::new)
+        Pin::new(&mut self.draw).poll(context).map_ok(Id::new)
     }
 }
 

@@ -12,6 +12,7 @@ mod draw {
 mod held;
 #[path = "../src/model/run.rs"]
 mod model;
+#[expect(dead_code, reason = "the models check no clock")]
 #[path = "../src/draw/window.rs"]
 mod window;
 

@@ -13,7 +13,7 @@
 //! ```
 
 #[doc(no_inline)]
-pub use id_core::admin::{Description, Lease, Outcome, Settings, State};
+pub use id_core::admin::{Description, IfMissing, Lease, Outcome, Settings, State};
 use id_core::{Alteration, Result, SnowflakeConfig, admin};
 
 use crate::Store;
@@ -102,14 +102,49 @@ impl Bulk {
         self
     }
 
+    /// Calls `report`, on the store's thread, with each outcome of a change as soon as it is known.
+    #[must_use]
+    pub fn on_outcome(mut self, report: impl Fn(&Outcome<()>) + Send + Sync + 'static) -> Self {
+        self.inner = self.inner.on_outcome(report);
+        self
+    }
+
     /// Describes the counters that start with `prefix`, sorted by name.
     ///
     /// # Errors
     /// As for [`id_core::admin::Bulk::describe`].
     pub fn describe(&self, prefix: &str) -> Result<Vec<Outcome<Description>>> {
-        let (inner, prefix) = (self.inner.clone(), prefix.to_owned());
+        let inner = self.inner.clone();
+        let prefix = prefix.to_owned();
         self.runtime
             .run(async move { inner.describe(&prefix).await })
+    }
+
+    /// Checks every row, then makes each named counter skip every value up to its own.
+    ///
+    /// ```
+    /// use id_sync::admin::{Bulk, IfMissing};
+    /// use id_sync::{MemoryStore, Sequence, Store};
+    ///
+    /// let store = Store::new(MemoryStore::new())?;
+    /// let (sender, done) = std::sync::mpsc::channel();
+    /// let bulk = Bulk::new(store.clone()).on_outcome(move |outcome| drop(sender.send(outcome.clone())));
+    /// bulk.advance(vec![("order-no/acme".into(), 122)], IfMissing::CreateSequence)?;
+    /// assert_eq!(done.try_recv().unwrap().name, "order-no/acme");
+    /// assert_eq!(Sequence::open(store, "order-no/acme")?.next_value()?, 123);
+    /// # Ok::<_, id_sync::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`id_core::admin::Bulk::advance`].
+    pub fn advance(
+        &self,
+        rows: Vec<(String, i64)>,
+        if_missing: IfMissing,
+    ) -> Result<Vec<Outcome<()>>> {
+        let inner = self.inner.clone();
+        self.runtime
+            .run(async move { inner.advance(rows, if_missing).await })
     }
 
     /// Ends each doubt at the stored position. **If the store did lose a write, IDs will repeat.**
@@ -117,7 +152,8 @@ impl Bulk {
     /// # Errors
     /// As for [`id_core::admin::Bulk::recover_with_nothing_lost`].
     pub fn recover_with_nothing_lost(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
-        let (inner, prefix) = (self.inner.clone(), prefix.to_owned());
+        let inner = self.inner.clone();
+        let prefix = prefix.to_owned();
         self.runtime
             .run(async move { inner.recover_with_nothing_lost(&prefix).await })
     }
@@ -136,7 +172,8 @@ impl Bulk {
     /// # Errors
     /// As for [`id_core::admin::Bulk::drop`].
     pub fn drop(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
-        let (inner, prefix) = (self.inner.clone(), prefix.to_owned());
+        let inner = self.inner.clone();
+        let prefix = prefix.to_owned();
         self.runtime.run(async move { inner.drop(&prefix).await })
     }
 }

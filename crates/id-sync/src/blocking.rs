@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use id_core::store::{
-    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
+    Finding, GROUP_SEPARATOR, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
 
@@ -53,6 +53,14 @@ pub trait BlockingHiSource: Send + Sync {
     fn audit(&self) -> Result<Vec<Finding>> {
         Ok(Vec::new())
     }
+
+    /// See [`HiSource::check_creation`].
+    ///
+    /// # Errors
+    /// The store's own.
+    fn check_creation(&self) -> Result<()> {
+        self.get(Get::new(GROUP_SEPARATOR)).map(drop)
+    }
 }
 
 macro_rules! forward {
@@ -75,6 +83,9 @@ macro_rules! forward {
             }
             fn audit(&self) -> Result<Vec<Finding>> {
                 (**self).audit()
+            }
+            fn check_creation(&self) -> Result<()> {
+                (**self).check_creation()
             }
         }
     };
@@ -166,5 +177,9 @@ impl HiSource for Offloaded {
 
     async fn audit(&self) -> Result<Vec<Finding>> {
         self.call(|source| source.audit()).await
+    }
+
+    async fn check_creation(&self) -> Result<()> {
+        self.call(|source| source.check_creation()).await
     }
 }

@@ -35,7 +35,8 @@ impl ExternalIds {
         source: impl Future<Output = Result<S>> + Send + 'static,
         config: impl Into<ExternalConfig>,
     ) -> Result<Self> {
-        let (runtime, config) = (Runtime::start()?, config.into());
+        let runtime = Runtime::start()?;
+        let config = config.into();
         let inner =
             runtime.run(async { id_core::ExternalIds::open(source.await?, config).await })?;
         Ok(Self { inner, runtime })

@@ -1,6 +1,6 @@
 //! A blocking counter for each key.
 
-use id_core::{HiLoConfig, Result, SequenceConfig};
+use id_core::{HiLoConfig, Result, SequenceConfig, Stats};
 
 use self::sealed::{Config, Handle};
 use crate::runtime::Runtime;
@@ -54,7 +54,8 @@ impl<G: Keyable> Keyed<G> {
         if let Some(handle) = self.try_get(key) {
             return Ok(handle);
         }
-        let (inner, key) = (self.inner.clone(), key.to_owned());
+        let inner = self.inner.clone();
+        let key = key.to_owned();
         let handle = self.runtime.run(async move { inner.get(&key).await })?;
         Ok(G::wrap(handle, self))
     }
@@ -69,9 +70,29 @@ impl<G: Keyable> Keyed<G> {
     /// # Errors
     /// As for [`id_core::Keyed::create`].
     pub fn create(&self, key: &str) -> Result<G> {
-        let (inner, key) = (self.inner.clone(), key.to_owned());
+        let inner = self.inner.clone();
+        let key = key.to_owned();
         let handle = self.runtime.run(async move { inner.create(&key).await })?;
         Ok(G::wrap(handle, self))
+    }
+
+    /// Forgets the handle for `key`, as [`id_core::Keyed::remove`] does.
+    pub fn remove(&self, key: &str) -> bool {
+        self.inner.remove(key)
+    }
+
+    /// Returns if a new key could be drawn from. It creates no counter.
+    ///
+    /// # Errors
+    /// As for [`id_core::Keyed::ready`].
+    pub fn ready(&self) -> Result<()> {
+        let inner = self.inner.clone();
+        self.runtime.run(async move { inner.ready().await })
+    }
+
+    /// The sums over every key so far. See [`id_core::Keyed::stats`].
+    pub fn stats(&self) -> Stats {
+        self.inner.stats()
     }
 
     /// The prefix of its counters' names, without the `/`.

@@ -105,6 +105,11 @@ impl HiSource for Store {
         self.spawn(|source| async move { source.audit().await })
             .await
     }
+
+    async fn check_creation(&self) -> Result<()> {
+        self.spawn(|source| async move { source.check_creation().await })
+            .await
+    }
 }
 
 impl fmt::Debug for Store {

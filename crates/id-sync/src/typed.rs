@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use id_core::{Result, SequenceRange, Stats, TypedRange};
 use id_types::Id;
@@ -39,51 +40,79 @@ impl<T, G> Typed<T, G> {
     }
 }
 
+/// The methods of `IdGenerator`, which an `Arc<dyn IdGenerator>` has without implementing it.
+macro_rules! generator_methods {
+    () => {
+        /// Draws one ID.
+        ///
+        /// # Errors
+        /// The generator's own.
+        #[inline]
+        pub fn next_id(&self) -> Result<Id<T>> {
+            self.generator.next_id().map(Id::new)
+        }
+
+        /// Draws `count` IDs, all or nothing.
+        ///
+        /// # Errors
+        /// As for [`IdGenerator::next_ids`].
+        pub fn next_ids(&self, count: usize) -> Result<Vec<Id<T>>> {
+            Ok(self
+                .generator
+                .next_ids(count)?
+                .into_iter()
+                .map(Id::new)
+                .collect())
+        }
+
+        /// Draws one ID if that needs no waiting.
+        #[inline]
+        pub fn try_next_id(&self) -> Option<Id<T>> {
+            self.generator.try_next_id().map(Id::new)
+        }
+
+        /// Returns once a draw can be served, without using up an ID.
+        ///
+        /// # Errors
+        /// The error that a draw would get.
+        pub fn ready(&self) -> Result<()> {
+            self.generator.ready()
+        }
+
+        /// The counter's name.
+        pub fn name(&self) -> &str {
+            self.generator.name()
+        }
+
+        /// What this handle and its clones have done so far.
+        pub fn stats(&self) -> Stats {
+            self.generator.stats()
+        }
+    };
+}
+
 impl<T, G: IdGenerator> Typed<T, G> {
-    /// Draws one ID.
+    generator_methods!();
+}
+
+impl<T> Typed<T, Arc<dyn IdGenerator>> {
+    generator_methods!();
+}
+
+impl dyn IdGenerator {
+    /// The same generator, with IDs of the type [`Id<T>`].
     ///
-    /// # Errors
-    /// The generator's own.
-    #[inline]
-    pub fn next_id(&self) -> Result<Id<T>> {
-        self.generator.next_id().map(Id::new)
-    }
-
-    /// Draws `count` IDs, all or nothing.
-    ///
-    /// # Errors
-    /// As for [`IdGenerator::next_ids`].
-    pub fn next_ids(&self, count: usize) -> Result<Vec<Id<T>>> {
-        Ok(self
-            .generator
-            .next_ids(count)?
-            .into_iter()
-            .map(Id::new)
-            .collect())
-    }
-
-    /// Draws one ID if that needs no waiting.
-    #[inline]
-    pub fn try_next_id(&self) -> Option<Id<T>> {
-        self.generator.try_next_id().map(Id::new)
-    }
-
-    /// Returns once a draw can be served, without using up an ID.
-    ///
-    /// # Errors
-    /// The error that a draw would get.
-    pub fn ready(&self) -> Result<()> {
-        self.generator.ready()
-    }
-
-    /// The counter's name.
-    pub fn name(&self) -> &str {
-        self.generator.name()
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.generator.stats()
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use id_sync::{HiLo, IdGenerator, MemoryStore, Store};
+    /// # struct Order;
+    /// let store = Store::new(MemoryStore::new())?;
+    /// let any: Arc<dyn IdGenerator> = Arc::new(HiLo::create(store, "orders")?);
+    /// assert_eq!(any.typed::<Order>().next_id()?.get(), 1);
+    /// # Ok::<_, id_sync::Error>(())
+    /// ```
+    pub fn typed<T>(self: Arc<Self>) -> Typed<T, Arc<Self>> {
+        Typed::new(self)
     }
 }
 

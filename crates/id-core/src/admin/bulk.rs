@@ -1,13 +1,13 @@
-//! Describing, recovering and dropping many counters, with the round trips overlapped.
+//! Describing, advancing, recovering and dropping many counters.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::stream::{self, StreamExt};
-
-use super::records::{delete, names, read};
-use super::{Description, describe_with_slots};
+use super::advance::{Advance, IfMissing};
+use super::description::Description;
+use super::records::{delete, describe_with_slots, names, read};
+use super::sweep::{Outcome, sweep};
 use crate::config::BaseConfig;
 use crate::counter::recovery::{self, Past};
 use crate::counter::{Counter, Snapshot};
@@ -15,15 +15,14 @@ use crate::retry::{DEFAULT_TIMEOUT, once};
 use crate::store::GROUP_SEPARATOR;
 use crate::{Error, ErrorKind, HiSource, Result};
 
-/// How many counters are worked on at once.
-const AT_ONCE: usize = 256;
 /// How many bad rows an error names.
 const MAX_SHOWN: usize = 10;
 
 /// Works on many counters at once, such as one for each tenant.
 ///
-/// A counter that is damaged or cannot be changed gets its own error, and the rest go on. If the
-/// store becomes unavailable, the whole call fails. It is safe to repeat.
+/// A counter that is damaged, locked or cannot be changed gets its own error, and the rest go on. If
+/// the store becomes unavailable, or 256 counters in a row are, the whole call fails and says how far
+/// it got. It is safe to repeat.
 ///
 /// ```
 /// use id_core::admin::Bulk;
@@ -46,17 +45,10 @@ pub struct Bulk {
     store: Arc<dyn HiSource>,
     dry_run: bool,
     on_progress: Arc<dyn Fn(usize, usize) + Send + Sync>,
+    on_outcome: Observer,
 }
 
-/// What became of one counter.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Outcome<T> {
-    /// The counter's name.
-    pub name: String,
-    /// Its own result.
-    pub result: Result<T>,
-}
+type Observer = Arc<dyn Fn(&Outcome<()>) + Send + Sync>;
 
 impl Bulk {
     /// Works on the counters of `store`.
@@ -65,6 +57,7 @@ impl Bulk {
             store: Arc::new(store),
             dry_run: false,
             on_progress: Arc::new(|_, _| {}),
+            on_outcome: Arc::new(|_| {}),
         }
     }
 
@@ -83,6 +76,14 @@ impl Bulk {
         self
     }
 
+    /// Calls `report` with each outcome of an advance, a recovery or a drop as soon as it is known,
+    /// so that a call which fails or is cancelled loses none.
+    #[must_use]
+    pub fn on_outcome(mut self, report: impl Fn(&Outcome<()>) + Send + Sync + 'static) -> Self {
+        self.on_outcome = Arc::new(report);
+        self
+    }
+
     /// [Describes](super::describe) the counters that start with `prefix`, sorted by name.
     ///
     /// # Errors
@@ -90,9 +91,51 @@ impl Bulk {
     pub async fn describe(&self, prefix: &str) -> Result<Vec<Outcome<Description>>> {
         let groups = self.groups(prefix).await?;
         let describe = |name: String, slots: Vec<String>| async move {
-            describe_with_slots(&self.counter(&name)?, Some(slots)).await
+            unless_dropped(describe_with_slots(&self.counter(&name)?, Some(slots)).await)
         };
-        Ok(still_there(self.for_each(groups, describe).await?))
+        self.read_each(groups, describe).await
+    }
+
+    /// Makes each named counter skip every value up to its own, and lists those that had not got that
+    /// far. It never moves one back, and ends no doubt but that of a creation which was cut off.
+    ///
+    /// ```
+    /// use id_core::admin::{Bulk, IfMissing};
+    /// use id_core::{MemoryStore, Sequence};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// let store = MemoryStore::new();
+    /// let rows = vec![("order-no/acme".into(), 122)];
+    /// for outcome in Bulk::new(store.clone()).advance(rows, IfMissing::CreateSequence).await? {
+    ///     outcome.result?;
+    /// }
+    /// assert_eq!(Sequence::open(store, "order-no/acme").await?.next_value().await?, 123);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// `InvalidInput` if any row cannot be applied. All are checked first, so nothing has then been
+    /// changed. Or the store's error.
+    pub async fn advance(
+        &self,
+        rows: Vec<(String, i64)>,
+        if_missing: IfMissing,
+    ) -> Result<Vec<Outcome<()>>> {
+        let advance = &Advance::new(Arc::clone(&self.store), if_missing).await?;
+        let plan = |name: String, past: i64| async move {
+            let step = advance.plan(&self.counter(&name)?, past).await?;
+            Ok(step.map(|step| (past, step)))
+        };
+        let apply = |name: String, (past, step)| async move {
+            if !self.dry_run {
+                advance.apply(&self.counter(&name)?, past, step).await?;
+            }
+            Ok(Some(()))
+        };
+        self.change_each(self.check_rows(rows, plan).await?, apply)
+            .await
     }
 
     /// Ends the doubt of each counter that starts with `prefix` at its stored position, and lists
@@ -106,15 +149,16 @@ impl Bulk {
     pub async fn recover_with_nothing_lost(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
         let recover = |name: String, _slots| async move {
             let counter = self.counter(&name)?;
-            let snapshot = read(&counter).await?;
+            let Some(snapshot) = unless_dropped(read(&counter).await)? else {
+                return Ok(None);
+            };
             if !snapshot.in_doubt() || snapshot.definition.recovers_alone() {
                 return Ok(None);
             }
             let recovered = self.recover_one(&counter, snapshot, Past::StoredPosition);
             recovered.await.map(Some)
         };
-        let outcomes = self.for_each(self.groups(prefix).await?, recover).await?;
-        Ok(with_work(still_there(outcomes)))
+        self.change_each(self.groups(prefix).await?, recover).await
     }
 
     /// [Recovers](super::recover) each named counter past its value, and lists those that were in
@@ -124,13 +168,6 @@ impl Bulk {
     /// `InvalidInput` if any row cannot be applied. All are checked first, so nothing has then been
     /// changed. Or the store's error.
     pub async fn recover(&self, rows: Vec<(String, i64)>) -> Result<Vec<Outcome<()>>> {
-        let mut by_name = BTreeMap::new();
-        for (name, past) in rows {
-            if let Some(other) = by_name.insert(name.clone(), past).filter(|&it| it != past) {
-                let problem = format!("it is given twice, with {other} and with {past}");
-                return Err(Error::invalid(problem).about(&name));
-            }
-        }
         let check = |name: String, past: i64| async move {
             let snapshot = read(&self.counter(&name)?).await?;
             if !snapshot.in_doubt() {
@@ -139,20 +176,13 @@ impl Bulk {
             recovery::check_recovery(&snapshot, Past::Value(past))?;
             Ok(Some((snapshot, past)))
         };
-        let checked = with_work(self.for_each(by_name, check).await?);
-        let bad_rows = Vec::from_iter(checked.iter().filter_map(|it| it.result.as_ref().err()));
-        if !bad_rows.is_empty() {
-            return Err(bad_rows_error(&bad_rows));
-        }
         let recover = |name: String, (snapshot, past): (Snapshot, i64)| async move {
             let counter = self.counter(&name)?;
-            self.recover_one(&counter, snapshot, Past::Value(past))
-                .await
+            let recovered = self.recover_one(&counter, snapshot, Past::Value(past));
+            recovered.await.map(Some)
         };
-        let plans = checked
-            .into_iter()
-            .filter_map(|it| Some((it.name, it.result.ok()?)));
-        self.for_each(plans.collect(), recover).await
+        self.change_each(self.check_rows(rows, check).await?, recover)
+            .await
     }
 
     /// [Drops](super::drop) the counters that start with `prefix`, and lists them.
@@ -168,15 +198,15 @@ impl Bulk {
         }
         let drop = |name: String, slots: Vec<String>| async move {
             if self.dry_run {
-                return Ok(());
+                return Ok(Some(()));
             }
             // The name first: without it, running generators create no more slots.
             for record in [name].iter().chain(&slots) {
                 delete(&*self.store, record).await?;
             }
-            Ok(())
+            Ok(Some(()))
         };
-        self.for_each(self.groups(prefix).await?, drop).await
+        self.change_each(self.groups(prefix).await?, drop).await
     }
 
     fn counter(&self, name: &str) -> Result<Counter> {
@@ -207,45 +237,70 @@ impl Bulk {
         Ok(groups)
     }
 
-    async fn for_each<I: Send, T: Send, F: Future<Output = Result<T>> + Send>(
+    /// The plan for each row that needs a change, unless any row is bad.
+    async fn check_rows<P: Send, F: Future<Output = Result<Option<P>>> + Send>(
+        &self,
+        rows: Vec<(String, i64)>,
+        plan: impl Fn(String, i64) -> F + Sync,
+    ) -> Result<BTreeMap<String, P>> {
+        let mut by_name = BTreeMap::new();
+        for (name, past) in rows {
+            if let Some(other) = by_name.insert(name.clone(), past)
+                && other != past
+            {
+                let problem = format!("it is given twice, with {other} and with {past}");
+                return Err(Error::invalid(problem).about(&name));
+            }
+        }
+        let unchanged = |error: Error| error.with_context("nothing was changed");
+        let mut plans = BTreeMap::new();
+        let mut bad_rows = Vec::new();
+        for Outcome { name, result } in self.read_each(by_name, plan).await.map_err(unchanged)? {
+            match result {
+                Ok(plan) => drop(plans.insert(name, plan)),
+                Err(error) if error.is_retryable() => return Err(unchanged(error)),
+                Err(error) => bad_rows.push(error),
+            }
+        }
+        if !bad_rows.is_empty() {
+            return Err(bad_rows_error(&bad_rows));
+        }
+        Ok(plans)
+    }
+
+    async fn read_each<I: Send, T: Send, F: Future<Output = Result<Option<T>>> + Send>(
         &self,
         inputs: BTreeMap<String, I>,
         work: impl Fn(String, I) -> F + Sync,
     ) -> Result<Vec<Outcome<T>>> {
-        let (total, work) = (inputs.len(), &work);
-        let named = move |(name, input): (String, I)| async move {
-            let result = work(name.clone(), input).await;
-            let result = result.map_err(|error| error.about(&name));
-            Outcome { name, result }
-        };
-        let mut running = stream::iter(inputs).map(named).buffered(AT_ONCE).boxed();
-        let mut outcomes = Vec::with_capacity(total);
-        while let Some(outcome) = running.next().await {
-            if let Some(error) = outcome.result.as_ref().err().filter(|it| it.is_retryable()) {
-                return Err(error.clone());
-            }
-            outcomes.push(outcome);
-            (self.on_progress)(outcomes.len(), total);
-        }
-        Ok(outcomes)
+        sweep(&*self.store, inputs, work, &|_| {}, &*self.on_progress).await
+    }
+
+    async fn change_each<I: Send, F: Future<Output = Result<Option<()>>> + Send>(
+        &self,
+        inputs: BTreeMap<String, I>,
+        work: impl Fn(String, I) -> F + Sync,
+    ) -> Result<Vec<Outcome<()>>> {
+        sweep(
+            &*self.store,
+            inputs,
+            work,
+            &*self.on_outcome,
+            &*self.on_progress,
+        )
+        .await
     }
 }
 
-/// Leaves out the counters that were dropped after they were listed.
-fn still_there<T>(mut outcomes: Vec<Outcome<T>>) -> Vec<Outcome<T>> {
-    outcomes.retain(|it| !matches!(&it.result, Err(error) if error.kind() == ErrorKind::NotFound));
-    outcomes
+/// `None` for a counter that was dropped after it was listed.
+fn unless_dropped<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
 }
 
-/// Leaves out the counters that needed nothing.
-fn with_work<T>(outcomes: Vec<Outcome<Option<T>>>) -> Vec<Outcome<T>> {
-    let had_work = |Outcome { name, result }: Outcome<Option<T>>| {
-        result.transpose().map(|result| Outcome { name, result })
-    };
-    outcomes.into_iter().filter_map(had_work).collect()
-}
-
-fn bad_rows_error(errors: &[&Error]) -> Error {
+fn bad_rows_error(errors: &[Error]) -> Error {
     let shown = errors
         .iter()
         .take(MAX_SHOWN)

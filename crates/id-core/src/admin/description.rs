@@ -103,7 +103,8 @@ impl Description {
         leases: Vec<Lease>,
         now_us: i64,
     ) -> Result<Self> {
-        let (definition, mark) = (&snapshot.definition, snapshot.mark);
+        let definition = &snapshot.definition;
+        let mark = snapshot.mark;
         let (settings, position, room, blocked) = match definition.kind {
             Kind::HiLo(formula) => {
                 let settings = Settings::HiLo {
@@ -125,7 +126,7 @@ impl Description {
                     max: series.shape.max,
                     cycle: series.shape.cycle,
                 };
-                (settings, series.last(mark), series.room(mark), false)
+                (settings, series.last(mark), spec.room(mark), false)
             }
             Kind::Snowflake(layout) => {
                 let now = layout.tick_at(now_us);

@@ -16,18 +16,21 @@
 //! # }
 //! ```
 
+mod advance;
 mod alter;
 mod bulk;
 mod description;
 mod records;
+mod sweep;
 
-pub use self::bulk::{Bulk, Outcome};
+pub use self::advance::IfMissing;
+pub use self::bulk::Bulk;
 pub use self::description::{Description, Settings, State};
-use self::records::{delete, leases, names, read};
+use self::records::{delete, describe_with_slots, names, read};
+pub use self::sweep::Outcome;
 use crate::config::BaseConfig;
 use crate::counter::recovery::{self, Past};
 use crate::counter::{Counter, not_found, open};
-use crate::model::Kind;
 pub use crate::model::Lease;
 use crate::retry::{DEFAULT_TIMEOUT, once};
 use crate::snowflake::Unleased;
@@ -42,28 +45,6 @@ pub async fn describe(store: impl HiSource + 'static, name: &str) -> Result<Desc
     let counter = Counter::new(store, &BaseConfig::new(name))?;
     let described = describe_with_slots(&counter, None).await;
     described.map_err(|error| error.about(name))
-}
-
-/// `slot_names` are those of a Snowflake's worker slots, if they have been listed already.
-async fn describe_with_slots(
-    counter: &Counter,
-    slot_names: Option<Vec<String>>,
-) -> Result<Description> {
-    let snapshot = read(counter).await?;
-    let now_us = if snapshot.definition.needs_witness() {
-        snapshot.seen.time_us
-    } else {
-        counter.time().wall_us()
-    };
-    let mut running = Vec::new();
-    if let Kind::Snowflake(layout) = snapshot.definition.kind {
-        let slot_names = match slot_names {
-            Some(listed) => listed,
-            None => Vec::from_iter(names(counter.store(), counter.member("").name()).await?),
-        };
-        running = leases(counter, &layout, &slot_names, now_us).await?;
-    }
-    Description::new(counter.name(), &snapshot, running, now_us)
 }
 
 /// Creates a Snowflake's counter, and leases no worker number. Unlike

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
+use super::description::Description;
 use crate::counter::{Counter, Snapshot, not_found};
-use crate::model::{Definition, Lease};
+use crate::model::{Definition, Kind, Lease};
 use crate::retry::{DEFAULT_TIMEOUT, ROUNDS, contended, once, retry};
 use crate::store::{Get, List, Swap};
 use crate::{ErrorKind, HiSource, Layout, Result};
@@ -40,7 +41,8 @@ pub(super) async fn delete(store: &dyn HiSource, name: &str) -> Result<bool> {
 }
 
 pub(super) async fn names(store: &dyn HiSource, prefix: &str) -> Result<BTreeSet<String>> {
-    let (mut names, mut cursor) = (BTreeSet::new(), None);
+    let mut names = BTreeSet::new();
+    let mut cursor = None;
     loop {
         let page = retry(DEFAULT_TIMEOUT, || {
             store.list(List::new(prefix, cursor.clone()))
@@ -54,8 +56,30 @@ pub(super) async fn names(store: &dyn HiSource, prefix: &str) -> Result<BTreeSet
     }
 }
 
+/// `slot_names` are those of a Snowflake's worker slots, if they have been listed already.
+pub(super) async fn describe_with_slots(
+    counter: &Counter,
+    slot_names: Option<Vec<String>>,
+) -> Result<Description> {
+    let snapshot = read(counter).await?;
+    let now_us = if snapshot.definition.needs_witness() {
+        snapshot.seen.time_us
+    } else {
+        counter.time().wall_us()
+    };
+    let mut running = Vec::new();
+    if let Kind::Snowflake(layout) = snapshot.definition.kind {
+        let slot_names = match slot_names {
+            Some(listed) => listed,
+            None => Vec::from_iter(names(counter.store(), counter.member("").name()).await?),
+        };
+        running = leases(counter, &layout, &slot_names, now_us).await?;
+    }
+    Description::new(counter.name(), &snapshot, running, now_us)
+}
+
 /// The leases that are running, among these slots.
-pub(super) async fn leases(
+async fn leases(
     counter: &Counter,
     layout: &Layout,
     slot_names: &[String],
@@ -68,8 +92,8 @@ pub(super) async fn leases(
     let lease = async |slot: u64| {
         let record = counter.member(slot);
         let found = retry(DEFAULT_TIMEOUT, || record.read()).await?;
-        let live = found.filter(|it| it.mark > layout.tick_at(now_us));
-        Ok::<_, crate::Error>(live.map(|it| Lease::new(layout, slot, it.mark)))
+        let live = found.filter(|snapshot| snapshot.mark > layout.tick_at(now_us));
+        Ok::<_, crate::Error>(live.map(|snapshot| Lease::new(layout, slot, snapshot.mark)))
     };
     let mut leases = Vec::new();
     for batch in slots.chunks(AT_ONCE) {

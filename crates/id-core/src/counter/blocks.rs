@@ -1,7 +1,8 @@
 //! Reserving blocks from a record: the cached record, and the loop that reads it again when stale.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use super::recovery::HighWater;
 use super::{Counter, Snapshot};
 use crate::lock::lock;
 use crate::model::Room;
@@ -14,6 +15,11 @@ pub(crate) trait CountingRecord: Send + Sync + Sized + 'static {
     type Scale: Scale + Send + Sync;
 
     fn counter(&self) -> &Counter;
+
+    fn high_water(&self) -> &HighWater;
+
+    /// What the record has left.
+    fn room(&self, snapshot: &Snapshot) -> Result<Room>;
 
     /// Reads the record, and gets it into a state that can grant.
     fn load(&self) -> impl Future<Output = Result<Snapshot>> + Send;
@@ -49,51 +55,87 @@ pub(crate) struct Reservation<T> {
 /// A record as a source of blocks.
 pub(crate) struct RecordBlocks<R> {
     pub record: R,
-    /// The record as the last grant left it, so that a refill takes one round trip.
-    cached: Mutex<Option<Snapshot>>,
+    /// The record as it was last seen, so that a refill takes one round trip. It outlasts an attempt
+    /// that gets no answer: an overloaded store would otherwise spend its time on readings.
+    cached: Mutex<Option<Arc<Snapshot>>>,
 }
 
 impl<R: CountingRecord> RecordBlocks<R> {
-    pub fn new(record: R, snapshot: Snapshot) -> Self {
-        let cached = Mutex::new(Some(snapshot));
-        Self { record, cached }
+    /// The source, and what the engine starts from.
+    pub fn open(record: R, snapshot: Snapshot) -> Result<(Self, Delivery<R::Scale>)> {
+        let cached = Mutex::default();
+        let source = Self { record, cached };
+        let opening = source.deliver_nothing(snapshot)?;
+        Ok((source, opening))
+    }
+
+    async fn read_again(&self) -> Result<Arc<Snapshot>> {
+        lock(&self.cached).take();
+        let snapshot = Arc::new(self.record.load().await?);
+        *lock(&self.cached) = Some(Arc::clone(&snapshot));
+        Ok(snapshot)
+    }
+
+    fn deliver_nothing(&self, snapshot: Snapshot) -> Result<Delivery<R::Scale>> {
+        let room = self.record.room(&snapshot)?;
+        Ok(self.deliver(Vec::new(), room, Arc::new(snapshot)))
+    }
+
+    /// A grant is accepted only under the run of the snapshot that it was asked for with.
+    fn deliver(
+        &self,
+        blocks: Vec<Block<R::Scale>>,
+        room: Room,
+        snapshot: Arc<Snapshot>,
+    ) -> Delivery<R::Scale> {
+        let run = self.record.high_water().run_of(&snapshot.seen);
+        *lock(&self.cached) = Some(snapshot);
+        Delivery { blocks, room, run }
     }
 }
 
 impl<R: CountingRecord> BlockSource for RecordBlocks<R> {
     type Scale = R::Scale;
 
-    async fn reserve(&self, demand: Demand<R::Scale>) -> Result<Delivery<R::Scale>> {
+    async fn reserve(&self, demand: &Demand<R::Scale>) -> Result<Delivery<R::Scale>> {
         let record = &self.record;
-        let mut cached = lock(&self.cached).take();
+        let mut cached = lock(&self.cached).clone();
         for _ in 0..ROUNDS {
             let was_cached = cached.is_some();
-            let snapshot = match cached.take() {
+            let mut snapshot = match cached.take() {
                 Some(snapshot) => snapshot,
                 // Boxed, because reading again is rare and its future is large.
-                None => Box::pin(record.load()).await?,
+                None => Box::pin(self.read_again()).await?,
             };
             // Only a fresh read shows that nobody else has reserved since.
             let is_continued = |block: &_| !was_cached && record.ends_at(&snapshot, block);
             let in_hand = demand
                 .last_held
                 .filter(is_continued)
-                .map_or(0, |it| it.len());
+                .map_or(0, |block| block.len());
             let least = demand.needed.saturating_sub(in_hand).max(1);
             let reserve = record.reserve(&snapshot, least.min(demand.wanted), demand.wanted);
             match reserve.await {
                 Ok(Some(Reservation { block, mark, room })) => {
-                    *lock(&self.cached) = Some(Snapshot { mark, ..snapshot });
-                    let blocks = vec![block];
-                    return Ok(Delivery { blocks, room });
+                    // With the cache's reference gone, the snapshot changes in place.
+                    lock(&self.cached).take();
+                    Arc::make_mut(&mut snapshot).mark = mark;
+                    return Ok(self.deliver(vec![block], room, snapshot));
                 }
                 Ok(None) => {}
                 // Someone may have restarted or altered the counter since it was cached.
                 Err(error) if was_cached && has_too_few(&error) => {}
-                Err(error) => return Err(error),
+                Err(error) => {
+                    lock(&self.cached).take_if(|_| !error.is_retryable());
+                    return Err(error);
+                }
             }
         }
         Err(contended())
+    }
+
+    async fn confirm(&self) -> Result<Delivery<R::Scale>> {
+        self.deliver_nothing(self.record.load().await?)
     }
 
     fn still_valid(&self, block: Block<R::Scale>) -> Option<Block<R::Scale>> {

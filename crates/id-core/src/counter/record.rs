@@ -6,13 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+
 use super::store_clock::StoreClock;
 use super::{Grant, Seen, Snapshot};
 use crate::clock::{Time, unix_us};
 use crate::config::BaseConfig;
 use crate::model::{Definition, damaged};
 use crate::store::{
-    Durability, GROUP_SEPARATOR, Get, HiSource, Record, Reply, Reserve, Reserved, Revision, Swap,
+    Durability, GROUP_SEPARATOR, Get, HiSource, Record, Reply, Reserve, Reserved, Revision,
+    ServerRun, Swap, Witness,
 };
 use crate::{Error, ErrorKind, Result};
 
@@ -29,8 +32,10 @@ struct Shared {
     timeout: Duration,
     /// Whether requests ask for a witness, which costs time and, on Redis, a privilege.
     witnessed: AtomicBool,
+    is_colocated: bool,
     store_clock: StoreClock,
     recoveries: AtomicU64,
+    has_vanished: AtomicBool,
 }
 
 /// What a replacement does with the mark.
@@ -47,11 +52,13 @@ impl Counter {
         base.check()?;
         let shared = Shared {
             witnessed: AtomicBool::new(store.durability() == Durability::Guarded),
+            is_colocated: store.durability() == Durability::Colocated,
             store: Box::new(store),
             time: base.time.clone(),
             timeout: base.timeout,
             store_clock: StoreClock::default(),
             recoveries: AtomicU64::new(0),
+            has_vanished: AtomicBool::new(false),
         };
         Ok(Self {
             name: base.name.clone(),
@@ -106,12 +113,26 @@ impl Counter {
         self.shared.recoveries.load(Relaxed)
     }
 
+    pub fn set_vanished(&self, has_vanished: bool) {
+        self.shared.has_vanished.store(has_vanished, Relaxed);
+    }
+
+    pub fn has_vanished(&self) -> bool {
+        self.shared.has_vanished.load(Relaxed)
+    }
+
     pub async fn read(&self) -> Result<Option<Snapshot>> {
+        Ok(self.look().await?.ok())
+    }
+
+    /// The record, or what the reply showed of the server if it is missing.
+    pub async fn look(&self) -> Result<Result<Snapshot, Seen>> {
         // Twice at most: the second time with a witness.
         loop {
             let get = |witness| self.store().get(Get::new(&self.name).witness(witness));
-            let (Some(record), seen) = self.call(get).await? else {
-                return Ok(None);
+            let (record, seen) = self.call(get).await?;
+            let Some(record) = record else {
+                return Ok(Err(seen));
             };
             let definition = Definition::decode(&record.definition)?;
             if record.mark < 0 {
@@ -121,7 +142,7 @@ impl Counter {
                 self.ask_for_witnesses();
                 continue;
             }
-            return Ok(Some(Snapshot {
+            return Ok(Ok(Snapshot {
                 definition,
                 revision: record.revision,
                 mark: record.mark,
@@ -143,7 +164,8 @@ impl Counter {
         definition: &Definition,
         mark: Mark,
     ) -> Result<Option<Revision>> {
-        let (text, revision) = (definition.encode(), new_revision()?);
+        let text = definition.encode();
+        let revision = new_revision()?;
         let to = |mark| {
             Swap::replace(
                 &self.name,
@@ -186,48 +208,81 @@ impl Counter {
     }
 
     /// `None` if it was refused. Generators call `recovery::grant`, which also checks for doubt.
-    pub async fn reserve(&self, request: Reserve) -> Result<Option<Grant>> {
-        let reserve = |witness| self.store().reserve(request.clone().witness(witness));
-        let (outcome, seen) = self.call(reserve).await?;
-        let Reserved::Granted { found, from, to } = outcome else {
-            return Ok(None);
+    ///
+    /// It is no `async fn`, which would hold the request twice for as long as it waits.
+    pub fn reserve(&self, request: Reserve) -> impl Future<Output = Result<Option<Grant>>> + Send {
+        let rule = Reserve {
+            name: String::new(),
+            ..request
         };
-        let before = Record::new(found, "", request.revision);
-        if found < 0 || request.decide(Some(&before)) != outcome {
-            return Err(broken_store(format!(
-                "answered {request:?} with {outcome:?}"
-            )));
-        }
-        Ok(Some(Grant {
-            found,
-            from,
-            to,
-            seen,
-        }))
+        let reply = self.call(|witness| self.store().reserve(request.witness(witness)));
+        reply.map(move |reply| {
+            let (outcome, seen) = reply?;
+            let Reserved::Granted { found, from, to } = outcome else {
+                return Ok(None);
+            };
+            let before = Record::new(found, "", rule.revision);
+            if found < 0 || rule.decide(Some(&before)) != outcome {
+                return Err(broken_store(format!("answered {rule:?} with {outcome:?}")));
+            }
+            Ok(Some(Grant {
+                found,
+                from,
+                to,
+                seen,
+            }))
+        })
     }
 
-    async fn call<T, F>(&self, send: impl FnOnce(bool) -> F) -> Result<(T, Seen)>
+    /// `send` is told whether to ask for a witness.
+    fn call<T, F>(&self, send: impl FnOnce(bool) -> F) -> impl Future<Output = Result<(T, Seen)>>
     where
         F: Future<Output = Result<Reply<T>>>,
     {
-        if !self.shared.witnessed.load(Relaxed) {
-            return Ok((send(false).await?.value, Seen::default()));
-        }
-        let sent_us = self.time().monotonic_us();
-        let Reply { value, witness } = send(true).await?;
+        let is_witnessed = self.shared.witnessed.load(Relaxed);
+        let sent_us = is_witnessed.then(|| self.time().monotonic_us());
+        send(is_witnessed).map(move |reply| {
+            let Reply {
+                value,
+                witness,
+                run,
+            } = reply?;
+            let seen = match sent_us {
+                Some(sent_us) => self.observe(witness, sent_us)?,
+                None => Seen::default(),
+            };
+            let run = self.run_of(run)?;
+            Ok((value, Seen { run, ..seen }))
+        })
+    }
+
+    /// Learns the store's time from the witness of a request that was sent at `sent_us`.
+    fn observe(&self, witness: Option<Witness>, sent_us: i64) -> Result<Seen> {
         let witness =
             witness.ok_or_else(|| broken_store("did not report its incarnation and time"))?;
         let time_us = unix_us(witness.time);
         let received_us = self.time().monotonic_us();
-        self.shared
-            .store_clock
-            .observe(time_us, sent_us, received_us);
-        let seen = Seen {
+        (self.shared.store_clock).observe(time_us, sent_us, received_us);
+        Ok(Seen {
             incarnation: Some(witness.incarnation),
             long_incarnation: witness.long_incarnation,
             time_us,
-        };
-        Ok((value, seen))
+            run: None,
+        })
+    }
+
+    /// Without the run, a colocated handle would hand out lost IDs in silence.
+    fn run_of(&self, named: Option<ServerRun>) -> Result<Option<ServerRun>> {
+        if !self.shared.is_colocated {
+            return Ok(None);
+        }
+        named.map(Some).ok_or_else(|| {
+            let problem = "the store is colocated, but its reply does not name the server's run";
+            Error::new(ErrorKind::Refused, problem).with_remedy(
+                "use another durability, or have the store, and any wrapper around it, set the run \
+                 with `Reply::with_run`",
+            )
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a store's replies say about a record.
 
 use crate::model::Definition;
-use crate::store::Revision;
+use crate::store::{Revision, ServerRun};
 
 /// A record as it was read.
 #[derive(Clone, Debug)]
@@ -12,13 +12,15 @@ pub(crate) struct Snapshot {
     pub seen: Seen,
 }
 
-/// A reply's witness. Empty if none was asked for, which is never so for a definition that
-/// [needs one](Definition::needs_witness).
+/// A reply's witness and run. The witness is empty if none was asked for, which is never so for a
+/// definition that [needs one](Definition::needs_witness).
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Seen {
     pub incarnation: Option<String>,
     pub long_incarnation: Option<String>,
     pub time_us: i64,
+    /// `None` unless the store is colocated.
+    pub run: Option<ServerRun>,
 }
 
 impl Seen {

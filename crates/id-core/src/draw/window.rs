@@ -36,6 +36,11 @@ struct Tickets(AtomicU64);
 /// A ticket that the first look found no value for. It can be used only once.
 pub(crate) struct MissedTicket(u64);
 
+impl MissedTicket {
+    /// For a draw that may not use the window. No window covers this ticket.
+    pub const NONE: Self = Self(0);
+}
+
 /// One reading of the window, which may mix the fields of several.
 struct View {
     start: u64,
@@ -96,7 +101,8 @@ impl Window {
         if run.len == 0 || start > LAST_START {
             return None;
         }
-        let (step, end) = (run.step as u64, start + run.len);
+        let step = run.step as u64;
+        let end = start + run.len;
         let base = (run.first as u64).wrapping_sub(start.wrapping_mul(step));
         self.start.store(start, Release);
         self.step.store(step, Release);

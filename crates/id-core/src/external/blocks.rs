@@ -1,16 +1,17 @@
-//! Turning another application's values into blocks of IDs, and stopping if its counter goes back.
+//! Asking another application's counter for values, and turning them into blocks of IDs.
 
 use std::sync::Mutex;
 
-use super::{CounterState, ExternalConfig, ExternalSource, Take, Taken};
+use super::config::ExternalConfig;
+use super::known::{Known, check_grant};
+use super::request_size::RequestSize;
+use super::source::{ExternalSource, Take, Taken};
 use crate::lock::lock;
-use crate::model::{Room, Run, Sharing};
+use crate::model::Run;
 use crate::refill::{Block, BlockSource, Delivery, Demand, Scale};
-use crate::retry::retry;
+use crate::retry::{ROUNDS, contended, retry};
+use crate::store::ServerRun;
 use crate::{Error, ErrorKind, Result, Scheme};
-
-/// The most values that one reservation draws from a sequence. Each costs the server time.
-const MAX_SEQUENCE_VALUES: u64 = 100_000;
 
 const WIDEN: &str = "widen the counter and the key column, then open it again";
 
@@ -42,130 +43,131 @@ fn block_of(ids: Run) -> Block<Stepped> {
     Block { from, to, scale }
 }
 
-pub(super) struct ExternalBlocks {
-    source: Box<dyn ExternalSource>,
-    scheme: Scheme,
-    max_id: i64,
-    known: Mutex<Known>,
+fn delivery(known: &Known, ids: Vec<Run>) -> Delivery<Stepped> {
+    Delivery {
+        blocks: ids.into_iter().map(block_of).collect(),
+        room: known.room,
+        run: known.run,
+    }
 }
 
-/// What the replies so far have shown.
-#[derive(Clone)]
-struct Known {
-    sharing: Sharing,
-    is_sequence: bool,
-    room: Room,
-    /// The highest value that this handle was granted.
-    granted: Option<i64>,
-    /// Why this handle has stopped for good.
-    stopped: Option<Error>,
+pub(super) struct ExternalBlocks {
+    source: Box<dyn ExternalSource>,
+    config: ExternalConfig,
+    known: Mutex<Known>,
+    /// A run whose server has answered, and has not passed the checks of `open` yet.
+    unchecked_run: Mutex<Option<ServerRun>>,
+    request_size: Mutex<RequestSize>,
 }
 
 impl ExternalBlocks {
-    /// Checks the counter against the scheme and the keys.
     pub async fn open(
         source: Box<dyn ExternalSource>,
         config: &ExternalConfig,
     ) -> Result<(Self, Delivery<Stepped>)> {
-        let inspection = retry(config.timeout, || source.inspect()).await?;
-        let (counter, max_id) = (inspection.counter, config.max.min(inspection.max_key));
-        let sharing = Sharing::new(config.scheme, counter.increment, max_id)?;
-        let room = sharing.room(counter.last.unwrap_or(0), counter.max);
-        let known = Known {
-            sharing,
-            is_sequence: counter.increment.is_some(),
-            room,
-            granted: None,
-            stopped: None,
-        };
-        let this = Self {
-            source,
-            scheme: config.scheme,
-            max_id,
-            known: Mutex::new(known),
-        };
-        let blocks = Vec::new();
-        let (position, opening) = match (counter.last, inspection.largest_key) {
-            // Only a draw shows where such a sequence stands.
-            (None, Some(_)) => {
-                let draw_one = || this.source.take(Take::new(1, 0, i64::MAX));
-                let taken = retry(config.timeout, draw_one).await?;
-                (position_of(&sharing, &taken), this.accept(&taken, None)?)
-            }
-            (last, _) => (last, Delivery { blocks, room }),
-        };
-        if let Some(position) = position {
-            check_not_negative(&sharing, position)?;
-            this.check_key(&sharing, position, inspection.largest_key)?;
+        let (known, ids) = retry(config.timeout, || inspect(&*source, config)).await?;
+        if config.scheme != Scheme::Plain
+            && known.run.is_some_and(ServerRun::has_asynchronous_standby)
+        {
+            tracing::warn!(
+                counter = source.name(),
+                "durability=colocated does not cover the blocks that the other writers hold. If \
+                 the asynchronous standby is promoted, restart them before they insert"
+            );
         }
-        Ok((this, opening))
+        let opening = delivery(&known, ids);
+        let blocks = Self {
+            source,
+            config: config.clone(),
+            known: Mutex::new(known),
+            unchecked_run: Mutex::default(),
+            request_size: Mutex::default(),
+        };
+        Ok((blocks, opening))
     }
 
     pub fn ids_per_value(&self) -> u64 {
         lock(&self.known).sharing.ids_per_value()
     }
 
-    fn check_key(&self, sharing: &Sharing, position: i64, largest_key: Option<i64>) -> Result<()> {
-        let (scheme, highest) = (self.scheme, sharing.highest_given(position).max(0));
-        let Some(key) = largest_key.filter(|&key| key > highest) else {
-            return Ok(());
-        };
-        let problem = format!(
-            "the largest key is {key}, but with the scheme {scheme:?} this counter can have given \
-             out no ID above {highest}"
-        );
-        Err(Error::new(ErrorKind::Mismatch, problem).with_remedy(
-            "check the scheme and the key column against the other writers' configuration. If \
-             rows were imported with their own keys, move the counter past them",
-        ))
+    /// Sends the request that `plan` makes, under a run that has been checked. Returns whether any
+    /// value was taken, and the IDs.
+    async fn take(&self, plan: impl Fn(&Known) -> Take) -> Result<(bool, Delivery<Stepped>)> {
+        for _ in 0..ROUNDS {
+            if let Some(error) = &lock(&self.known).stopped {
+                return Err(error.clone());
+            }
+            if lock(&self.unchecked_run).is_some() {
+                // Boxed, because it is rare and its future is large.
+                Box::pin(self.enter_run()).await?;
+            }
+            let before = lock(&self.known).clone();
+            let taken = self.send(plan(&before), before.is_sequence).await?;
+            let mut known = lock(&self.known);
+            if known.run.is_none() || (taken.before.run == known.run && before.run == known.run) {
+                let ids = known.accept(&taken, before.granted)?;
+                return Ok((!taken.runs.is_empty(), delivery(&known, ids)));
+            }
+            if taken.before.run != known.run {
+                *lock(&self.unchecked_run) = Some(taken.before.run.ok_or_else(no_run)?);
+            }
+        }
+        Err(contended())
     }
 
-    /// Turns a reply into blocks, or stops the handle. `granted_before` is from before the request
-    /// was sent, so that a grant which overtakes the request raises no alarm.
-    fn accept(&self, taken: &Taken, granted_before: Option<i64>) -> Result<Delivery<Stepped>> {
-        let mut known = lock(&self.known);
-        let counter = &taken.before;
-        let sharing = Sharing::new(self.scheme, counter.increment, self.max_id)
-            .and_then(|sharing| check_not_set_back(sharing, taken, granted_before))
-            .inspect_err(|error| known.stopped = Some(error.clone()))?;
-        let highest = taken.runs.iter().map(|run| *run.end()).max();
-        known.sharing = sharing;
-        known.granted = known.granted.max(highest);
-        if let Some(last) = highest.max(counter.last) {
-            check_not_negative(&sharing, last)?;
-            known.room = sharing.room(last, counter.max);
+    async fn send(&self, mut request: Take, is_sequence: bool) -> Result<Taken> {
+        let now_us = self.config.time.monotonic_us();
+        let size = *lock(&self.request_size);
+        if is_sequence {
+            request.count = request.count.min(size.most(now_us));
+            // Noted before it is sent, because a request that times out is dropped here.
+            *lock(&self.request_size) = size.after_failure(request.count, now_us);
         }
-        let ids = taken.runs.iter().filter_map(|run| sharing.ids_of(run));
-        Ok(Delivery {
-            blocks: ids.map(block_of).collect(),
-            room: known.room,
-        })
+        let taken = self.source.take(request).await?;
+        *lock(&self.request_size) = size;
+        check_grant(request, &taken)?;
+        Ok(taken)
+    }
+
+    /// Forgets the old run's grants, if the new run passes the checks of `open`.
+    async fn enter_run(&self) -> Result<()> {
+        let context = "the server has restarted or been replaced, so the keys are checked again";
+        let inspected = inspect(&*self.source, &self.config).await;
+        let (inspected, _gap) = inspected.map_err(|error| error.with_context(context))?;
+        inspected.run.ok_or_else(no_run)?;
+        let mut known = lock(&self.known);
+        // Another call may have entered it meanwhile, and been granted values.
+        if known.run != inspected.run {
+            *known = inspected;
+        }
+        *lock(&self.unchecked_run) = None;
+        Ok(())
     }
 }
 
 impl BlockSource for ExternalBlocks {
     type Scale = Stepped;
 
-    async fn reserve(&self, demand: Demand<Stepped>) -> Result<Delivery<Stepped>> {
-        let known = lock(&self.known).clone();
-        if let Some(error) = known.stopped {
-            return Err(error);
-        }
-        let (sharing, needed) = (known.sharing, demand.needed.max(1));
-        let count = if demand.wanted == 0 || known.room.left < needed {
-            // Only look: the counter may have been widened.
-            0
-        } else if known.is_sequence {
-            sharing.values_for(demand.wanted).min(MAX_SEQUENCE_VALUES)
-        } else {
-            sharing.values_for(demand.wanted)
+    async fn reserve(&self, demand: &Demand<Stepped>) -> Result<Delivery<Stepped>> {
+        let needed = demand.needed.max(1);
+        let plan = |Known { sharing, room, .. }: &Known| {
+            let count = if demand.wanted == 0 || room.left < needed {
+                // Only look: the counter may have been widened.
+                0
+            } else {
+                sharing.values_for(demand.wanted)
+            };
+            Take::new(count, sharing.values_for(needed), sharing.limit())
         };
-        let request = Take::new(count, sharing.values_for(needed), sharing.limit());
-        let taken = self.source.take(request).await?;
-        let delivery = self.accept(&taken, known.granted)?;
-        if taken.runs.is_empty() && delivery.room.left < needed {
+        let (took_values, delivery) = self.take(plan).await?;
+        if !took_values && delivery.room.left < needed {
             return Err(delivery.room.exhausted(needed, WIDEN));
         }
+        Ok(delivery)
+    }
+
+    async fn confirm(&self) -> Result<Delivery<Stepped>> {
+        let (_, delivery) = self.take(|_| Take::new(0, 0, i64::MAX)).await?;
         Ok(delivery)
     }
 
@@ -174,46 +176,55 @@ impl BlockSource for ExternalBlocks {
     }
 }
 
-/// Where the counter stood before the values were taken, if the reply shows it.
-fn position_of(sharing: &Sharing, taken: &Taken) -> Option<i64> {
-    let from_first_value = || Some(sharing.position_before(*taken.runs.first()?.start()));
-    taken.before.last.or_else(from_first_value)
-}
-
-fn check_not_set_back(sharing: Sharing, taken: &Taken, granted: Option<i64>) -> Result<Sharing> {
-    let CounterState { is_cached, .. } = taken.before;
-    if let (Some(position), Some(granted)) = (position_of(&sharing, taken), granted)
-        && position < granted
-    {
-        return Err(set_back(position, granted));
+/// Checks the counter against the scheme and the keys. Returns any IDs that it had to draw for that.
+async fn inspect(
+    source: &dyn ExternalSource,
+    config: &ExternalConfig,
+) -> Result<(Known, Vec<Run>)> {
+    let inspection = source.inspect().await?;
+    let mut known = Known::new(config, &inspection)?;
+    let key = known.key_to_pass(&inspection);
+    if let Some(position) = inspection.counter.last {
+        known.check_position(position, key)?;
     }
-    // It can also be set back between the reading and the draws, or among them.
-    let mut reached = granted;
-    for run in taken.runs.iter().filter(|_| !is_cached) {
-        let position = sharing.position_before(*run.start());
-        if let Some(reached) = reached.filter(|&reached| position < reached) {
-            return Err(set_back(position, reached));
+    if inspection.counter.last.is_some() || inspection.largest_key.is_none() {
+        return Ok((known, Vec::new()));
+    }
+    // Only a draw shows where such a sequence stands.
+    let take = async |count| {
+        let request = Take::new(count, 0, i64::MAX);
+        let taken = source.take(request).await?;
+        check_grant(request, &taken)?;
+        if taken.before.run != inspection.counter.run {
+            return Err(contended());
         }
-        reached = Some(*run.end());
+        Ok(taken)
+    };
+    loop {
+        let taken = take(1).await?;
+        let position = known.position_before(&taken);
+        let checked = position.map_or(Ok(()), |position| known.check_position(position, key));
+        // A value from this connection's own cache leaves the sequence as it was, and shows nothing.
+        if checked.is_err() && taken.before.is_cached && take(0).await?.before.last.is_none() {
+            continue;
+        }
+        // Its step shows only now, and the key may be another node's.
+        if checked.is_err() && !taken.before.is_cached && config.scheme == Scheme::Plain {
+            let again = source.inspect().await?;
+            if let (Some(position), None) = (again.counter.last, again.largest_own_key) {
+                let known = Known::new(config, &again)?;
+                known.check_position(position, None)?;
+                return Ok((known, Vec::new()));
+            }
+        }
+        checked?;
+        let ids = known.accept(&taken, None)?;
+        return Ok((known, ids));
     }
-    Ok(sharing)
 }
 
-fn set_back(position: i64, granted: i64) -> Error {
-    let problem = format!(
-        "it has gone back to {position} after this handle was granted {granted}, as it does \
-         through setval, a restart or a restore. Others can be given the same IDs, so this handle \
-         has discarded those it held, and gives no more"
-    );
-    Error::new(ErrorKind::InDoubt, problem).with_remedy(
-        "move the counter past every ID that any process has used or still holds, then open it again",
-    )
-}
-
-fn check_not_negative(sharing: &Sharing, last: i64) -> Result<()> {
-    if sharing.is_below_zero(last) {
-        let problem = format!("it stands at {last}, and no ID is below 1");
-        return Err(Error::new(ErrorKind::Mismatch, problem).with_remedy("move it to 0 or above"));
-    }
-    Ok(())
+fn no_run() -> Error {
+    let problem = "the source is colocated, but this reply does not name the server's run";
+    Error::new(ErrorKind::Refused, problem)
+        .with_remedy("have it set the run in every reading, with `CounterState::with_run`")
 }

@@ -1,10 +1,12 @@
 //! The settings of an `ExternalIds`.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
+use crate::clock::Time;
 use crate::config::MAX_WAIT;
 use crate::retry::DEFAULT_TIMEOUT;
-use crate::{Error, Refill, Result, Scheme};
+use crate::{Clock, Error, Refill, Result, Scheme};
 
 /// The settings of an [`ExternalIds`](crate::ExternalIds). A [`Scheme`] alone converts into one.
 ///
@@ -15,7 +17,12 @@ pub struct ExternalConfig {
     pub(super) max: i64,
     pub(super) refill: Refill,
     pub(super) timeout: Duration,
+    pub(super) time: Time,
 }
+
+// It was both before it had a clock, and a clock is only read.
+impl UnwindSafe for ExternalConfig {}
+impl RefUnwindSafe for ExternalConfig {}
 
 impl ExternalConfig {
     /// The defaults, for a counter whose other writers follow `scheme`.
@@ -25,6 +32,7 @@ impl ExternalConfig {
             max: i64::MAX,
             refill: Refill::adaptive(),
             timeout: DEFAULT_TIMEOUT,
+            time: Time::default(),
         }
     }
 
@@ -47,6 +55,13 @@ impl ExternalConfig {
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout.min(MAX_WAIT);
+        self
+    }
+
+    /// Takes the time from `clock` in place of the system's.
+    #[must_use]
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.time = Time::new(clock);
         self
     }
 

@@ -4,6 +4,8 @@
 
 mod blocks;
 mod config;
+mod known;
+mod request_size;
 mod source;
 
 use std::fmt;
@@ -27,6 +29,9 @@ use crate::{Error, Result, Stats};
 /// `setval(sequence, max(id))` moves the counter below the blocks that handles hold. A handle
 /// stops if the counter is still below its grants at its next reservation. Until then, or if other
 /// writers have passed them by then, it hands out IDs that others are given too.
+///
+/// If the database can fail over to a standby that lags, make the store
+/// [colocated](crate::Durability::Colocated). Being guarded does nothing for these IDs.
 ///
 /// ```
 /// use id_core::{ExternalIds, ExternalSource, Scheme};
@@ -61,13 +66,15 @@ impl ExternalIds {
         source: impl ExternalSource + 'static,
         config: impl Into<ExternalConfig>,
     ) -> Result<Self> {
-        let (config, name) = (config.into(), source.name().to_owned());
+        let config = config.into();
+        let name = source.name().to_owned();
         let open = async {
             config.check()?;
             let (blocks, opening) = ExternalBlocks::open(Box::new(source), &config).await?;
             let sizing = (config.refill).sizing(blocks.ids_per_value(), opening.room.span)?;
             let base = BaseConfig {
                 timeout: config.timeout,
+                time: config.time,
                 ..BaseConfig::new(&name)
             };
             let engine = Engine::start(blocks, base, sizing, opening).await?;
@@ -89,7 +96,7 @@ impl ExternalIds {
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
         fast_or(
             &self.engine,
-            |it| it.window.first_look::<true>(),
+            |engine| engine.first_look::<true>(),
             Engine::next,
         )
     }
@@ -99,8 +106,7 @@ impl ExternalIds {
     /// It starts a refill in the background when one is due, unless that is for a single ID.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let drawn = self.engine.window.first_look::<true>();
-        drawn.map_or_else(|ticket| self.engine.try_next(ticket), Some)
+        self.engine.try_draw::<true>()
     }
 
     /// Draws `count` IDs, all or nothing.

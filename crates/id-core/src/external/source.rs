@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::Result;
+use crate::store::ServerRun;
 
 /// A counter that belongs to another application: a sequence, or one number in a table.
 ///
@@ -69,6 +70,13 @@ pub struct CounterState {
     pub increment: Option<i64>,
     /// Whether connections cache values, so that a later draw can rightly give a lower one.
     pub is_cached: bool,
+    /// How many values a connection caches.
+    pub(super) cache: i64,
+    /// The value that it began with, from which its use is measured.
+    pub start: i64,
+    /// The run of the server that was read, if the source is
+    /// [colocated](crate::Durability::Colocated). It must then be in every reading.
+    pub run: Option<ServerRun>,
 }
 
 impl CounterState {
@@ -79,6 +87,9 @@ impl CounterState {
             max,
             increment: Some(increment),
             is_cached: cache > 1,
+            cache,
+            start: 1,
+            run: None,
         }
     }
 
@@ -89,7 +100,22 @@ impl CounterState {
             max,
             increment: None,
             is_cached: false,
+            cache: 1,
+            start: 1,
+            run: None,
         }
+    }
+
+    /// Sets the [start](Self::start), which is otherwise 1.
+    #[must_use]
+    pub fn with_start(self, start: i64) -> Self {
+        Self { start, ..self }
+    }
+
+    /// Sets the [run](Self::run).
+    #[must_use]
+    pub fn with_run(self, run: Option<ServerRun>) -> Self {
+        Self { run, ..self }
     }
 }
 
@@ -103,6 +129,9 @@ pub struct Inspection {
     pub largest_key: Option<i64>,
     /// The highest ID that fits that column.
     pub max_key: i64,
+    /// The largest key that a sequence could give as one of its values: within its bounds, and on
+    /// its step. Under the scheme `Plain`, any other key belongs to another node's sequence.
+    pub largest_own_key: Option<i64>,
 }
 
 impl Inspection {
@@ -112,6 +141,7 @@ impl Inspection {
             counter,
             largest_key: None,
             max_key: i64::MAX,
+            largest_own_key: None,
         }
     }
 
@@ -121,6 +151,17 @@ impl Inspection {
         Self {
             largest_key,
             max_key,
+            largest_own_key: largest_key,
+            ..self
+        }
+    }
+
+    /// Sets the [largest own key](Self::largest_own_key). Call it after [`keys`](Self::keys), which
+    /// takes every key for the counter's own.
+    #[must_use]
+    pub fn with_largest_own_key(self, largest_own_key: Option<i64>) -> Self {
+        Self {
+            largest_own_key,
             ..self
         }
     }

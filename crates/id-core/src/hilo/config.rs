@@ -120,7 +120,8 @@ impl HiLoConfig {
 
     /// A flush of a guarded store also loses the settings that this config leaves out.
     pub(super) fn warn_if_not_recreated_alike(&self, stored: &Formula) {
-        let (new, start) = (self.formula(true), stored.start);
+        let new = self.formula(true);
+        let start = stored.start;
         if self.base.create_if_missing && new.paced && *stored != (Formula { start, ..new }) {
             tracing::warn!(
                 counter = self.base.name,

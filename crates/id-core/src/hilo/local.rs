@@ -1,24 +1,32 @@
 //! Drawing without an atomic.
 
+use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::future::BoxFuture;
 
-use super::HiLo;
+use super::record::HiLoRecord;
 use crate::Result;
-use crate::draw::poll_cold;
+use crate::counter::RecordBlocks;
+use crate::draw::{MissedTicket, poll_cold};
+use crate::refill::Engine;
+
+type Parent = Engine<RecordBlocks<HiLoRecord>>;
 
 const FIRST_CHUNK: u64 = 16;
 const MAX_CHUNK: u64 = 1 << 18;
 
-/// One owner's view of a [`HiLo`], from [`HiLo::local`]. A draw is a plain increment.
+/// One owner's view of a [`HiLo`](crate::HiLo), from its `local`. A draw is a plain increment.
 ///
 /// It takes chunks from its parent's block, small at first. Its IDs increase, but are in no order
 /// with those of its parent. What it holds when it is dropped becomes a gap.
-#[derive(Debug)]
+///
+/// On a [colocated](crate::Durability::Colocated) store every draw must check the clock, so it holds
+/// nothing and draws as its parent does.
 pub struct LocalHiLo {
-    parent: HiLo,
+    parent: Arc<Parent>,
     /// It holds `(last, end]`.
     last: i64,
     end: i64,
@@ -26,7 +34,7 @@ pub struct LocalHiLo {
 }
 
 impl LocalHiLo {
-    pub(super) fn new(parent: HiLo) -> Self {
+    pub(super) fn new(parent: Arc<Parent>) -> Self {
         Self {
             parent,
             last: 0,
@@ -38,7 +46,7 @@ impl LocalHiLo {
     /// Draws one ID.
     ///
     /// # Errors
-    /// As for [`HiLo::next_id`].
+    /// As for [`HiLo::next_id`](crate::HiLo::next_id).
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
@@ -50,7 +58,8 @@ impl LocalHiLo {
         }
     }
 
-    /// Draws one ID if this view or its parent holds any, as [`HiLo::try_next_id`] does.
+    /// Draws one ID if this view or its parent holds any, as
+    /// [`HiLo::try_next_id`](crate::HiLo::try_next_id) does.
     #[inline]
     pub fn try_next_id(&mut self) -> Option<i64> {
         if self.last == self.end {
@@ -66,10 +75,22 @@ impl LocalHiLo {
     #[cold]
     #[inline(never)]
     fn try_take_chunk(&mut self) {
-        if let Some(block) = self.parent.engine.try_take(self.chunk) {
+        if self.parent.is_colocated {
+            if let Some(id) = self.parent.try_draw::<false>() {
+                (self.last, self.end) = (id - 1, id);
+            }
+        } else if let Some(block) = self.parent.try_take(self.chunk) {
             (self.last, self.end) = (block.from, block.to);
             self.chunk = (self.chunk * 2).min(MAX_CHUNK);
         }
+    }
+}
+
+impl fmt::Debug for LocalHiLo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LocalHiLo")
+            .field(&self.parent.name())
+            .finish()
     }
 }
 
@@ -86,6 +107,11 @@ impl Future for LocalDraw<'_> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<i64>> {
         let Self { local, chunk } = self.get_mut();
         if local.last == local.end {
+            if chunk.is_none()
+                && let Some(id) = draw_if_colocated(&local.parent)
+            {
+                return Poll::Ready(Ok(id));
+            }
             let chunk = chunk.get_or_insert_with(|| take_chunk(local.parent.clone(), local.chunk));
             (local.last, local.end) = ready!(poll_cold(chunk, context))?;
             local.chunk = (local.chunk * 2).min(MAX_CHUNK);
@@ -95,12 +121,25 @@ impl Future for LocalDraw<'_> {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn draw_if_colocated(engine: &Parent) -> Option<i64> {
+    if !engine.is_colocated {
+        return None;
+    }
+    // A missed ticket may have belonged to a window that has just opened, which costs a gap of one.
+    engine.first_look::<false>().ok()
+}
+
 /// Borrows nothing from the local, so that the compiler can keep the local in registers.
 #[cold]
 #[inline(never)]
-fn take_chunk(parent: HiLo, most: u64) -> BoxFuture<'static, Result<(i64, i64)>> {
+fn take_chunk(parent: Arc<Parent>, most: u64) -> BoxFuture<'static, Result<(i64, i64)>> {
     Box::pin(async move {
-        let block = parent.engine.take(1, most).await?;
+        if parent.is_colocated {
+            return parent.next(MissedTicket::NONE).await.map(|id| (id - 1, id));
+        }
+        let block = parent.take(1, most).await?;
         Ok((block.from, block.to))
     })
 }

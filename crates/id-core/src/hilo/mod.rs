@@ -14,14 +14,15 @@ use self::record::HiLoRecord;
 use crate::counter::open::{self, Creation, Open};
 use crate::counter::{Counter, CountingRecord, RecordBlocks};
 use crate::draw::{IdRange, check_batch_size, fast_or};
-use crate::refill::{Delivery, Engine};
+use crate::refill::Engine;
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};
 
 /// Hands out positive IDs from blocks that it reserves in a store. The usual choice for keys.
 ///
 /// No two handles on one counter return the same ID, in any process. What one handle and its
-/// clones return only increases. Gaps are normal.
+/// clones return only increases. Gaps are normal. A [colocated](crate::Durability::Colocated) store
+/// promises less across a failover.
 ///
 /// ```
 /// use id_core::{HiLo, HiLoConfig, MemoryStore};
@@ -95,7 +96,7 @@ impl HiLo {
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
         fast_or(
             &self.engine,
-            |it| it.window.first_look::<false>(),
+            |engine| engine.first_look::<false>(),
             Engine::next,
         )
     }
@@ -103,7 +104,9 @@ impl HiLo {
     /// Draws one ID if any is held, and never waits. It needs no runtime.
     ///
     /// It starts a refill in the background when one is due, so a later call can succeed. With
-    /// `Refill::fixed(1)` at increment size 1 it starts none, and always gives `None`.
+    /// `Refill::fixed(1)` at increment size 1 it starts none, and always gives `None`. A
+    /// [colocated](crate::Durability::Colocated) handle that has been idle also gives `None`, until
+    /// the store has answered.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -117,8 +120,7 @@ impl HiLo {
     /// ```
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let drawn = self.engine.window.first_look::<false>();
-        drawn.map_or_else(|ticket| self.engine.try_next(ticket), Some)
+        self.engine.try_draw::<false>()
     }
 
     /// Draws `count` consecutive IDs, all or nothing, at a cost that does not depend on `count`.
@@ -186,7 +188,7 @@ impl HiLo {
     /// # }
     /// ```
     pub fn local(&self) -> LocalHiLo {
-        LocalHiLo::new(self.clone())
+        LocalHiLo::new(Arc::clone(&self.engine))
     }
 
     /// Makes every later ID of this handle, and every later block of any, higher than `id`.
@@ -234,6 +236,11 @@ impl HiLo {
     pub(crate) fn has_clones(&self) -> bool {
         Arc::strong_count(&self.engine) > 1
     }
+
+    /// Whether the last look for the record ended in `NotFound`.
+    pub(crate) fn has_vanished(&self) -> bool {
+        self.engine.source.record.counter().has_vanished()
+    }
 }
 
 impl Open for HiLo {
@@ -241,13 +248,15 @@ impl Open for HiLo {
 
     async fn start(counter: Counter, config: HiLoConfig, creation: Creation) -> Result<Self> {
         config.refill.check()?;
-        config.formula(false).check()?;
+        let formula = config.formula(false);
+        formula.check()?;
+        // So that a refill which cannot work creates no counter.
+        config.refill.sizing(formula.increment_size, 0)?;
         let (record, snapshot) = HiLoRecord::open(counter, &config, creation).await?;
-        let formula = record.formula(&snapshot)?;
-        let (blocks, room) = (Vec::new(), formula.room(snapshot.mark));
-        let sizing = config.refill.sizing(formula.increment_size, room.span)?;
-        let source = RecordBlocks::new(record, snapshot);
-        let engine = Engine::start(source, config.base, sizing, Delivery { blocks, room }).await?;
+        let increment_size = record.formula(&snapshot)?.increment_size;
+        let (source, opening) = RecordBlocks::open(record, snapshot)?;
+        let sizing = config.refill.sizing(increment_size, opening.room.span)?;
+        let engine = Engine::start(source, config.base, sizing, opening).await?;
         Ok(Self { engine })
     }
 }

@@ -36,7 +36,8 @@ impl Pacer {
         least: u64,
         most: u64,
     ) -> Result<i64> {
-        let (now_us, timeout) = (counter.store_now_us(), counter.timeout());
+        let now_us = counter.store_now_us();
+        let timeout = counter.timeout();
         if wait_us(formula, mark, least, now_us) > micros(timeout) {
             return Err(beyond_timeout(formula, mark, least, now_us, timeout));
         }

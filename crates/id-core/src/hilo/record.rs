@@ -10,7 +10,7 @@ use crate::counter::open::{Creation, find};
 use crate::counter::recovery::{self, HighWater};
 use crate::counter::{Counter, CountingRecord, Reservation, Snapshot};
 use crate::model::time_bounds::ceiling;
-use crate::model::{Definition, Formula, Kind};
+use crate::model::{Definition, Formula, Kind, Room};
 use crate::refill::{Block, Identity};
 use crate::retry::{ROUNDS, contended, retry};
 use crate::{Error, ErrorKind, Result};
@@ -18,9 +18,8 @@ use crate::{Error, ErrorKind, Result};
 pub(super) struct HiLoRecord {
     counter: Counter,
     wanted: Wanted,
-    /// Whether the counter was paced when this handle was opened.
-    paced: bool,
-    pacer: Pacer,
+    /// Present if the counter was paced when this handle was opened.
+    pacer: Option<Box<Pacer>>,
     recreate: Option<Box<Definition>>,
     high_water: HighWater,
     /// The highest ID that this handle was advanced past.
@@ -55,10 +54,9 @@ impl HiLoRecord {
         let record = Self {
             counter,
             wanted: config.wanted,
-            paced: formula_of(&snapshot)?.paced,
-            pacer: Pacer::default(),
+            pacer: formula_of(&snapshot)?.paced.then(Box::default),
             recreate: recreate.then(|| Box::new(snapshot.definition.clone())),
-            high_water: HighWater::default(),
+            high_water: HighWater::at_open(&snapshot),
             floor: AtomicI64::new(0),
         };
         if record.formula(&snapshot)?.paced && config.wanted.recovery == Recovery::Auto {
@@ -84,7 +82,7 @@ impl HiLoRecord {
         let formula = formula_of(snapshot)?;
         self.wanted.check(&formula)?;
         // The two kinds of ID differ by trillions, so a column that holds one may not hold the other.
-        if formula.paced != self.paced {
+        if formula.paced != self.pacer.is_some() {
             let recovery = Recovery::of(&formula);
             let problem = format!("it was created again, with the recovery {recovery}");
             return Err(Error::new(ErrorKind::Mismatch, problem).with_remedy(
@@ -106,10 +104,12 @@ impl HiLoRecord {
             let request = self.counter.request(&snapshot, 0, 0).floor(floor);
             let before = self.high_water.reached();
             if let Some(grant) = recovery::grant(&self.counter, &snapshot, request).await? {
-                let (found, last) = (formula.end_of(grant.found), formula.end_of(floor));
+                let found = formula.end_of(grant.found);
+                let last = formula.end_of(floor);
                 if self.high_water.accept_ids(
                     &before,
                     snapshot.revision,
+                    &grant,
                     found,
                     last.min(formula.max),
                 ) {
@@ -129,6 +129,14 @@ impl CountingRecord for HiLoRecord {
         &self.counter
     }
 
+    fn high_water(&self) -> &HighWater {
+        &self.high_water
+    }
+
+    fn room(&self, snapshot: &Snapshot) -> Result<Room> {
+        Ok(self.formula(snapshot)?.room(snapshot.mark))
+    }
+
     async fn load(&self) -> Result<Snapshot> {
         recovery::settle(&self.counter, self.recreate.as_deref(), &self.high_water).await
     }
@@ -140,18 +148,25 @@ impl CountingRecord for HiLoRecord {
         most: u64,
     ) -> Result<Option<Reservation<Self::Scale>>> {
         let formula = self.formula(snapshot)?;
-        let room = formula.room(snapshot.mark);
+        // A failover may have lost this handle's `advance_past`, below which it hands out nothing.
+        let floor = match snapshot.seen.run {
+            Some(_) => formula.hi_of(self.floor.load(SeqCst)),
+            None => 0,
+        };
+        let mark = snapshot.mark.max(floor);
+        let room = formula.room(mark);
         if room.left < least.max(1) {
             return Err(room.exhausted(least, "raise its max with `idctl alter NAME --max N`"));
         }
         let mut limit = formula.hi_of(formula.max);
-        if formula.paced {
-            let paced_limit =
-                (self.pacer).wait(&self.counter, &formula, snapshot.mark, least, most);
+        if let Some(pacer) = &self.pacer {
+            let paced_limit = pacer.wait(&self.counter, &formula, mark, least, most);
             limit = limit.min(paced_limit.await?);
         }
-        let (least, most) = (formula.hi_count(least), formula.hi_count(most));
-        let request = self.counter.request(snapshot, least, most).limit(limit);
+        let least = formula.hi_count(least);
+        let most = formula.hi_count(most);
+        let request = self.counter.request(snapshot, least, most);
+        let request = request.floor(floor).limit(limit);
         let before = self.high_water.reached();
         let Some(grant) = recovery::grant(&self.counter, snapshot, request).await? else {
             return Ok(None);
@@ -170,7 +185,8 @@ impl CountingRecord for HiLoRecord {
         let found_id = formula.end_of(grant.found);
         // Before the first grant, an empty block ends just below the start, and so above the mark.
         let last_id = block.to.min(formula.end_of(usable));
-        let sound = (self.high_water).accept_ids(&before, snapshot.revision, found_id, last_id);
+        let sound =
+            (self.high_water).accept_ids(&before, snapshot.revision, &grant, found_id, last_id);
         let enough = usable >= grant.from.saturating_add_unsigned(least);
         Ok((sound && enough).then(|| Reservation {
             block,
@@ -184,7 +200,7 @@ impl CountingRecord for HiLoRecord {
     }
 
     fn cause_of_delay(&self) -> Option<Error> {
-        self.pacer.cause_of_delay(&self.counter)
+        self.pacer.as_ref()?.cause_of_delay(&self.counter)
     }
 
     fn still_valid(&self, block: Block<Identity>) -> Option<Block<Identity>> {

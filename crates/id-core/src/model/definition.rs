@@ -71,6 +71,14 @@ impl Kind {
         }
     }
 
+    /// The mark of a new record.
+    pub fn first_mark(&self) -> i64 {
+        match self {
+            Self::HiLo(formula) => formula.first_mark(),
+            Self::Sequence(_) | Self::Snowflake(_) | Self::Slot => 0,
+        }
+    }
+
     /// The error for finding this kind where another was wanted.
     pub fn is_not(&self, wanted: &str) -> Error {
         let found = self.name();

@@ -17,7 +17,9 @@ pub(crate) struct Formula {
 
 impl Formula {
     pub fn check(&self) -> Result<()> {
-        let (start, max, size) = (self.start, self.max, self.increment_size);
+        let start = self.start;
+        let max = self.max;
+        let size = self.increment_size;
         let largest = if self.paced {
             MAX_PACED_SIZE
         } else {

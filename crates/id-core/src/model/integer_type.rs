@@ -33,17 +33,17 @@ impl IntegerType {
 
     /// Whichever of the two holds every value of the other.
     pub(crate) fn or_wider(self, other: Self) -> Self {
-        std::cmp::max_by_key(self, other, |it| it.bounds().1)
+        std::cmp::max_by_key(self, other, |integer_type| integer_type.bounds().1)
     }
 
     pub(crate) fn check(self, setting: &str, value: i64) -> Result<()> {
         let (lowest, highest) = self.bounds();
-        match (lowest..=highest).contains(&value) {
-            true => Ok(()),
-            false => Err(Error::invalid(format!(
+        if !(lowest..=highest).contains(&value) {
+            return Err(Error::invalid(format!(
                 "{setting} {value} does not fit {self}"
-            ))),
+            )));
         }
+        Ok(())
     }
 }
 

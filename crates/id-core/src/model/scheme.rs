@@ -163,8 +163,8 @@ impl Sharing {
         saturate(last_useful + self.fence() * self.increment)
     }
 
-    /// What a counter has left that stands at `last` and ends at `max`.
-    pub fn room(&self, last: i64, max: i64) -> Room {
+    /// What a counter has left that stands at `last`, and whose values go from `start` to `max`.
+    pub fn room(&self, start: i64, last: Option<i64>, max: i64) -> Room {
         let ids_after = |last: i128| {
             let values = (i128::from(max.min(self.limit())) - last) / self.increment;
             let run = saturate(last + self.increment)..=saturate(last + values * self.increment);
@@ -172,10 +172,16 @@ impl Sharing {
                 .filter(|_| values > 0)
                 .map_or(0, |ids| ids.len)
         };
-        let left = ids_after(last.into());
+        let span = ids_after((i128::from(start) - self.increment).max(0));
+        let left = match last {
+            Some(last) => ids_after(last.into()),
+            // A sequence that shows no last value may have been restarted below its start.
+            None if span == 0 => ids_after(0),
+            None => span,
+        };
         Room {
             left,
-            span: ids_after(0).max(left),
+            span: span.max(left),
         }
     }
 

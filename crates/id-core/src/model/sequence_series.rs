@@ -32,9 +32,10 @@ impl Shape {
 
     /// Where a lap begins, and where it ends.
     pub fn ends(&self) -> (i64, i64) {
-        match self.increment > 0 {
-            true => (self.min, self.max),
-            false => (self.max, self.min),
+        if self.increment > 0 {
+            (self.min, self.max)
+        } else {
+            (self.max, self.min)
         }
     }
 
@@ -49,9 +50,10 @@ impl Shape {
 
     /// How many values there are from `first` up to and including `last`.
     fn count(&self, first: i64, last: i64) -> i128 {
-        match self.is_past(first, last) {
-            true => 0,
-            false => (i128::from(last) - i128::from(first)) / i128::from(self.increment) + 1,
+        if self.is_past(first, last) {
+            0
+        } else {
+            (i128::from(last) - i128::from(first)) / i128::from(self.increment) + 1
         }
     }
 }
@@ -91,7 +93,8 @@ impl Series {
     fn place(&self, position: i128) -> Place {
         let index = position - i128::from(!self.spent);
         let (begin, end) = self.shape.ends();
-        let (first_lap, lap_len) = (self.first_lap(), self.shape.count(begin, end));
+        let first_lap = self.first_lap();
+        let lap_len = self.shape.count(begin, end);
         let (base, offset, len, lap) = match index - first_lap {
             ..0 => (self.origin, index, first_lap, 0),
             later => (begin, later % lap_len, lap_len, 1 + later / lap_len),
@@ -105,9 +108,10 @@ impl Series {
 
     /// The last position. A mark cannot count further than `i64::MAX`, even with cycle.
     pub fn capacity(&self) -> i64 {
-        match self.shape.cycle {
-            true => i64::MAX,
-            false => i64::try_from(self.first_lap() - i128::from(self.spent)).unwrap_or(i64::MAX),
+        if self.shape.cycle {
+            i64::MAX
+        } else {
+            i64::try_from(self.first_lap() - i128::from(self.spent)).unwrap_or(i64::MAX)
         }
     }
 
@@ -135,12 +139,19 @@ impl Series {
         (mark > 0 || self.spent).then(|| self.value(mark.min(self.capacity())))
     }
 
-    pub fn room(&self, mark: i64) -> Room {
-        let (capacity, (begin, end)) = (self.capacity(), self.shape.ends());
-        Room {
-            left: capacity.abs_diff(mark.min(capacity)),
-            span: self.shape.count(begin, end).min(i64::MAX.into()) as u64,
-        }
+    /// The span begins at `start`, since the values before it are never drawn, unless it cycles.
+    pub fn room(&self, start: i64, mark: i64) -> Room {
+        let capacity = self.capacity();
+        let left = capacity.abs_diff(mark.min(capacity));
+        let (begin, end) = self.shape.ends();
+        let count_from = |first| self.shape.count(first, end).min(i64::MAX.into()) as u64;
+        let span = if self.shape.cycle {
+            count_from(begin)
+        } else {
+            // A restart can go below the start.
+            count_from(start).max(left)
+        };
+        Room { left, span }
     }
 
     /// The series that goes on from `mark` in a new shape.
@@ -228,17 +239,17 @@ mod tests {
                 };
                 let series = Series::starting_at(origin, shape);
                 let stepped = std::iter::successors(Some(origin), |&it| successor(shape, it));
-                let computed = (1..=series.capacity()).map(|it| series.value(it));
+                let computed = (1..=series.capacity()).map(|position| series.value(position));
                 assert!(stepped.take(20).eq(computed.take(20)), "{series:?}");
 
                 for mark in [0, 1, 2, high] {
                     let last = series.last(mark);
                     assert!(
-                        last.is_none_or(|it| (min..=max).contains(&it)),
+                        last.is_none_or(|value| (min..=max).contains(&value)),
                         "{series:?}"
                     );
                     let next = series.reshaped(mark, shape);
-                    let expected = last.map_or(Some(origin), |it| successor(shape, it));
+                    let expected = last.map_or(Some(origin), |value| successor(shape, value));
                     assert_eq!((next.capacity() > 0).then(|| next.value(1)), expected);
                     for value in edges {
                         let Ok(past) = series.mark_past(mark, value) else {

@@ -1,6 +1,6 @@
 //! The stored settings of a sequence, and which of them are valid together.
 
-use super::{IntegerType, Series, Shape};
+use super::{IntegerType, Room, Series, Shape};
 use crate::{Error, Result};
 
 /// All that is stored of a sequence.
@@ -22,12 +22,17 @@ impl Spec {
             spent,
         } = self.series;
         self.check_shape(shape)?;
-        self.pending.map_or(Ok(()), |it| self.check_shape(it))?;
+        self.pending
+            .map_or(Ok(()), |shape| self.check_shape(shape))?;
         // `reshaped` can leave a spent origin past the end, and nowhere else out of bounds.
         if !(spent && shape.is_past(origin, shape.ends().1)) {
             shape.check_within("the current value", origin)?;
         }
         Ok(())
+    }
+
+    pub fn room(&self, mark: i64) -> Room {
+        self.series.room(self.start, mark)
     }
 
     /// The settings and the mark once a pending alteration, if there is one, has been finished.

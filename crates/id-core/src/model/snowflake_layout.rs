@@ -136,9 +136,10 @@ impl Layout {
     /// most 31 bits each, all have at most 64, the tick is 1 to 1,000 whole milliseconds, and the
     /// epoch is a whole millisecond from 1970 on.
     pub fn custom(epoch: SystemTime, tick: Duration, fields: &[(Field, u8)]) -> Result<Self> {
-        let (epoch_us, tick_us) = (unix_us(epoch), micros(tick));
+        let epoch_us = unix_us(epoch);
+        let tick_us = micros(tick);
         let total: u64 = fields.iter().map(|&(_, width)| u64::from(width)).sum();
-        let repeats = |field| fields.iter().filter(|it| it.0 == field).count() > 1;
+        let repeats = |field| fields.iter().filter(|&&(other, _)| other == field).count() > 1;
         let problem = if !matches!(fields.first(), Some((Timestamp, 2..=63))) {
             "must begin with a timestamp of 2 to 63 bits".into()
         } else if [Timestamp, Datacenter, Worker, Sequence]
@@ -146,7 +147,7 @@ impl Layout {
             .any(repeats)
         {
             "must not have a field twice".into()
-        } else if let Some((field, width)) = fields[1..].iter().find(|it| it.1 > 31) {
+        } else if let Some((field, width)) = fields[1..].iter().find(|&&(_, width)| width > 31) {
             format!("can have at most 31 bits of {field}, not {width}")
         } else if total > 64 {
             format!("can have at most 64 bits, not {total}")

@@ -42,7 +42,8 @@ impl Layout {
         let widths: String = present
             .map(|(name, bits)| format!("{name}:{},", bits.width))
             .collect();
-        let (tick_ms, epoch_ms) = (self.tick().as_millis(), unix_us(self.epoch()) / 1000);
+        let tick_ms = self.tick().as_millis();
+        let epoch_ms = unix_us(self.epoch()) / 1000;
         format!("{widths}tick_ms:{tick_ms},epoch_ms:{epoch_ms}")
     }
 }
@@ -63,7 +64,9 @@ impl FromStr for Layout {
         if !text.contains(':') {
             return one_of("a layout's name", &text.replace('_', "-"), &PRESETS);
         }
-        let (mut fields, mut tick_ms, mut epoch_ms) = (Vec::new(), 1, None);
+        let mut fields = Vec::new();
+        let mut tick_ms = 1;
+        let mut epoch_ms = None;
         for item in text.split(',') {
             let bad =
                 || Error::invalid(format!("{item:?} in a layout is not NAME:NUMBER in range"));

@@ -1,14 +1,17 @@
 //! The callers' side of refilling: serving them from memory, and queueing them when that fails.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
+use super::confirmation::{Confirmation, Moment, Standing};
 use super::held::HeldBlocks;
-use super::state::{Need, State, Waiter, cancel_refill};
+use super::state::{Colocation, Need, State, Waiter, cancel_refill};
 use super::{Block, BlockSource, Delivery, Demand, Sizing};
 use crate::config::BaseConfig;
 use crate::draw::{MissedTicket, Window};
@@ -20,11 +23,18 @@ use crate::{Error, ErrorKind, Result, Stats};
 /// How often a waiting caller starts a refill task. One can die with its runtime.
 const MAX_TASK_STARTS: usize = 4;
 
+/// No clock has this pulse.
+const NO_PULSE: u64 = u64::MAX;
+
 type Blocks<S> = Vec<Block<<S as BlockSource>::Scale>>;
 
 /// What a handle and its clones share.
 pub(crate) struct Engine<S: BlockSource> {
-    pub window: Window,
+    pub(super) window: Window,
+    pub is_colocated: bool,
+    /// The clock's pulse when the confirmation was last seen to hold. Until the clock moves on, a
+    /// colocated draw needs no other check.
+    confirmed_pulse: AtomicU64,
     pub source: S,
     pub(super) base: BaseConfig,
     pub(super) state: Mutex<State<S::Scale>>,
@@ -40,16 +50,25 @@ impl<S: BlockSource> Engine<S> {
     ) -> Result<Arc<Self>> {
         let fills_at_open = sizing.at_least() > 0;
         let mut held = HeldBlocks::new();
-        opening.blocks.into_iter().for_each(|it| held.push(it));
+        for block in opening.blocks {
+            held.push(block);
+        }
+        let colocation = opening.run.map(|run| Colocation {
+            confirmation: Confirmation { run, sent: None },
+            is_due: false,
+            last_late_reply: None,
+        });
         let state = State {
             held,
             sizing,
-            waiters: VecDeque::new(),
+            waiters: VecDeque::with_capacity(1),
             supervisor: Supervisor::default(),
             runtime: runtime().ok(),
             prefetch_due: false,
             prefetch_after_us: i64::MIN,
             warned_of_end: false,
+            warned_of_refusal: false,
+            colocation: colocation.map(Box::new),
             stats: Stats {
                 headroom: opening.room.left,
                 span: opening.room.span,
@@ -58,6 +77,8 @@ impl<S: BlockSource> Engine<S> {
         };
         let engine = Arc::new(Self {
             window: Window::default(),
+            is_colocated: opening.run.is_some(),
+            confirmed_pulse: AtomicU64::new(NO_PULSE),
             source,
             base,
             state: Mutex::new(state),
@@ -70,6 +91,22 @@ impl<S: BlockSource> Engine<S> {
 
     pub fn name(&self) -> &str {
         &self.base.name
+    }
+
+    /// The lock-free draw. `STEPPED` may be false if every run of values has step 1.
+    #[inline(always)]
+    pub fn first_look<const STEPPED: bool>(&self) -> Result<i64, MissedTicket> {
+        if self.is_colocated && self.base.time.pulse() != self.confirmed_pulse.load(Acquire) {
+            return Err(MissedTicket::NONE);
+        }
+        self.window.first_look::<STEPPED>()
+    }
+
+    /// One value, if that takes no waiting.
+    #[inline(always)]
+    pub fn try_draw<const STEPPED: bool>(self: &Arc<Self>) -> Option<i64> {
+        let drawn = self.first_look::<STEPPED>();
+        drawn.map_or_else(|ticket| self.try_next(ticket), Some)
     }
 
     /// One value, when the window had none. Boxed, to keep the caller's future and code small.
@@ -90,7 +127,7 @@ impl<S: BlockSource> Engine<S> {
     /// As [`next`](Self::next), for a caller that may not wait.
     #[cold]
     #[inline(never)]
-    pub fn try_next(self: &Arc<Self>, ticket: MissedTicket) -> Option<i64> {
+    fn try_next(self: &Arc<Self>, ticket: MissedTicket) -> Option<i64> {
         let from_held = || self.try_serve(|state| state.take_one(&self.window));
         self.window.look_again(ticket).or_else(from_held)
     }
@@ -111,14 +148,15 @@ impl<S: BlockSource> Engine<S> {
 
     /// Exactly `count` positions, in any number of blocks.
     pub async fn take_scattered(self: &Arc<Self>, count: u64) -> Result<Blocks<S>> {
-        let (mut taken, mut missing) = (Vec::new(), count);
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        // Only this first step may yield. A blocking caller inside a task is not woken from a yield.
+        let held = self.serve_held(|state| state.serve_whole(&self.window, Need::Scattered(count)));
+        let mut taken = held.await.unwrap_or_default();
+        let mut missing = count - taken.iter().map(Block::len).sum::<u64>();
         while missing > 0 {
-            let need = Need::Scattered(missing);
-            let held = self.serve_held(|state| state.serve_whole(&self.window, need));
-            let blocks = match held.await {
-                Some(blocks) => blocks,
-                None => self.wait_for(need).await?,
-            };
+            let blocks = self.wait_for(Need::Scattered(missing)).await?;
             missing -= blocks.iter().map(Block::len).sum::<u64>();
             taken.extend(blocks);
         }
@@ -127,17 +165,19 @@ impl<S: BlockSource> Engine<S> {
 
     /// Resolves once a draw can be served, and takes nothing.
     pub async fn ready(self: &Arc<Self>) -> Result<()> {
-        let fills = {
+        let queues = {
             let state = lock(&self.state);
-            if state.held.count(&self.window) > 0 {
+            let holds_values = state.held.count(&self.window) > 0;
+            if holds_values && self.standing(&state) != Standing::Expired {
                 return Ok(());
             }
-            state.sizing.fills_to_get_ready()
+            holds_values || state.sizing.fills_to_get_ready()
         };
-        let ready = if fills {
+        let ready = if queues {
             self.queue(Need::Readiness).await.map(drop)
         } else {
-            let ask = || self.source.reserve(Demand::NOTHING);
+            let nothing = Demand::NOTHING;
+            let ask = || self.source.reserve(&nothing);
             retry(self.base.timeout, ask).await.map(drop)
         };
         ready.map_err(|error| error.about(self.name()))
@@ -159,23 +199,40 @@ impl<S: BlockSource> Engine<S> {
         Stats {
             held: state.held.count(&self.window),
             issued: state.held.issued(&self.window),
-            recoveries: self.source.recoveries(),
+            recoveries: state.stats.recoveries + self.source.recoveries(),
             ..state.stats
         }
     }
 
-    /// Serves a caller from memory, and starts a prefetch if little is left.
+    /// Whether what is held may go to a caller who has only just asked. If it may, so may the window.
+    pub(super) fn standing(&self, state: &State<S::Scale>) -> Standing {
+        let Some(colocation) = &state.colocation else {
+            return Standing::Fresh;
+        };
+        // The pulse first, so that it is no later than the moment which is judged.
+        let pulse = self.base.time.pulse();
+        let standing = (colocation.confirmation).standing(Moment::now(&self.base.time));
+        let is_expired = standing == Standing::Expired;
+        (self.confirmed_pulse).store(if is_expired { NO_PULSE } else { pulse }, Release);
+        standing
+    }
+
+    /// Serves a caller from memory, and has the task look ahead if that is due.
     async fn serve_held<T>(
         self: &Arc<Self>,
         take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
     ) -> Option<T> {
         let (taken, refilling) = {
             let mut state = lock(&self.state);
+            let standing = self.standing(&state);
+            if standing == Standing::Expired {
+                return None;
+            }
             let taken = take(&mut state)?;
-            let prefetch = state.is_low(&self.window) && self.may_prefetch(&state);
-            let refilling = prefetch || state.supervisor.is_running();
-            if prefetch {
-                state.prefetch_due = true;
+            let is_low = state.is_low(&self.window);
+            let is_due = self.note_what_is_due(&mut state, is_low, standing);
+            let refilling = is_due || state.supervisor.is_running();
+            if is_due {
                 self.start_refill(state, runtime().ok());
             }
             (taken, refilling)
@@ -187,33 +244,50 @@ impl<S: BlockSource> Engine<S> {
         Some(taken)
     }
 
-    /// As [`serve_held`](Self::serve_held), and also starts a refill if nothing is held.
+    /// As [`serve_held`](Self::serve_held), and also starts the task if it can serve nothing.
     fn try_serve<T>(
         self: &Arc<Self>,
         take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
     ) -> Option<T> {
         let mut state = lock(&self.state);
-        let taken = take(&mut state);
-        let is_due = match taken {
-            Some(_) => state.is_low(&self.window),
-            None => state.sizing.may_hold_values(),
+        let standing = self.standing(&state);
+        let taken = match standing {
+            Standing::Fresh | Standing::Aging => take(&mut state),
+            Standing::Expired => None,
         };
-        if is_due && self.may_prefetch(&state) {
-            state.prefetch_due = true;
+        let is_low = if taken.is_none() && state.held.count(&self.window) == 0 {
+            state.sizing.may_hold_values()
+        } else {
+            state.is_low(&self.window)
+        };
+        if self.note_what_is_due(&mut state, is_low, standing) {
             // This caller may have no runtime, or may be blocking the one that it has.
             let last_runtime = state.runtime.clone();
             self.start_refill(state, last_runtime);
             // If that runtime is gone, the task has ended at once, with its work undone.
             let state = lock(&self.state);
-            if state.prefetch_due {
+            if state.prefetch_due || state.is_confirmation_due() {
                 self.start_refill(state, runtime().ok());
             }
         }
         taken
     }
 
-    fn may_prefetch(&self, state: &State<S::Scale>) -> bool {
-        self.base.time.monotonic_us() >= state.prefetch_after_us
+    /// Returns whether the task has a prefetch or a confirmation to make.
+    fn note_what_is_due(
+        &self,
+        state: &mut State<S::Scale>,
+        is_low: bool,
+        standing: Standing,
+    ) -> bool {
+        let needs_confirming = standing != Standing::Fresh && state.held.count(&self.window) > 0;
+        if !(is_low || needs_confirming) || self.base.time.monotonic_us() < state.prefetch_after_us
+        {
+            return false;
+        }
+        state.prefetch_due |= is_low;
+        state.set_confirmation_due(needs_confirming);
+        true
     }
 
     /// Queues a draw, and counts it in the stats.
@@ -230,8 +304,11 @@ impl<S: BlockSource> Engine<S> {
     }
 
     async fn queue(self: &Arc<Self>, need: Need) -> Result<Blocks<S>> {
-        self.queue_unless(need, |state| state.serve_whole(&self.window, need))
-            .await
+        let serve = |state: &mut State<S::Scale>| match self.standing(state) {
+            Standing::Fresh | Standing::Aging => state.serve_whole(&self.window, need),
+            Standing::Expired => None,
+        };
+        self.queue_unless(need, serve).await
     }
 
     /// Waits for a refill, even if enough is held.
@@ -246,11 +323,12 @@ impl<S: BlockSource> Engine<S> {
         serve: impl Fn(&mut State<S::Scale>) -> Option<Blocks<S>>,
     ) -> Result<Blocks<S>> {
         let runtime = runtime()?;
-        let deadline = Instant::now() + self.base.timeout;
+        let began = Instant::now();
         // Taken only once, because a task that took over since has not had the whole timeout.
         let mut progress_at_first = None;
-        for _ in 0..MAX_TASK_STARTS {
-            let (reply, served) = oneshot::channel();
+        let mut tasks_started = 0;
+        while tasks_started < MAX_TASK_STARTS {
+            let (reply, mut served) = oneshot::channel();
             let progress = {
                 let mut state = lock(&self.state);
                 if let Some(blocks) = serve(&mut state) {
@@ -258,12 +336,22 @@ impl<S: BlockSource> Engine<S> {
                 }
                 state.waiters.push_back(Waiter { need, reply });
                 let progress = *progress_at_first.get_or_insert(state.supervisor.progress());
+                // Another caller's task may end with its runtime any number of times.
+                if !state.supervisor.is_running() {
+                    tasks_started += 1;
+                }
                 self.start_refill(state, Some(runtime.clone()));
                 progress
             };
-            // A statement of its own, so that the receiver is gone before `give_up` looks.
-            let served = timeout_at(deadline, served).await;
-            match served {
+            let mut reply = timeout_at(began + self.base.timeout, &mut served).await;
+            if reply.is_err()
+                && let Some(passed_over) = self.late_reply_since(began)
+            {
+                reply = timeout_at(passed_over + self.base.timeout, &mut served).await;
+            }
+            // So that `give_up` sees that this caller has left.
+            drop(served);
+            match reply {
                 Ok(Ok(result)) => return result,
                 Ok(Err(_task_ended)) => {}
                 Err(_elapsed) => return Err(self.give_up(lock(&self.state), progress)),
@@ -273,6 +361,16 @@ impl<S: BlockSource> Engine<S> {
             ErrorKind::Unavailable,
             "the refill task keeps ending early: its runtime is shutting down, or the store panics",
         ))
+    }
+
+    /// When a slow colocated store last answered a request that was of no use to a caller who began
+    /// at `began`. That caller gets a whole timeout for the request after it.
+    fn late_reply_since(&self, began: Instant) -> Option<Instant> {
+        let state = lock(&self.state);
+        let late_reply = state.colocation.as_ref()?.last_late_reply?;
+        (began..began + self.base.timeout)
+            .contains(&late_reply)
+            .then_some(late_reply)
     }
 
     /// The error for a caller whose time is up. Also stops a refill task that nobody waits for, or

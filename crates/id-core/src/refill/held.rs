@@ -69,7 +69,8 @@ pub(crate) struct HeldBlocks<S> {
 impl<S: Scale> HeldBlocks<S> {
     pub fn new() -> Self {
         Self {
-            blocks: VecDeque::new(),
+            // Room for four would be the least that a push makes, and most handles hold one.
+            blocks: VecDeque::with_capacity(1),
             offered: None,
             total: 0,
             issued: 0,
@@ -120,7 +121,11 @@ impl<S: Scale> HeldBlocks<S> {
         debug_assert!(0 < least && least <= most);
         self.close_window(window);
         let skipped = self.blocks.iter().position(|block| block.len() >= least)?;
-        self.total -= self.blocks.drain(..skipped).map(|it| it.len()).sum::<u64>();
+        self.total -= self
+            .blocks
+            .drain(..skipped)
+            .map(|block| block.len())
+            .sum::<u64>();
         self.split_front(most)
     }
 
@@ -180,7 +185,9 @@ impl<S: Scale> HeldBlocks<S> {
     }
 
     fn drawn_from(&self, window: &Window) -> u64 {
-        self.offered.as_ref().map_or(0, |it| window.drawn(it))
+        self.offered
+            .as_ref()
+            .map_or(0, |tickets| window.drawn(tickets))
     }
 
     fn close_window(&mut self, window: &Window) {

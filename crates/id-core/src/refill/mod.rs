@@ -2,8 +2,10 @@
 //! it asks a [`BlockSource`].
 //!
 //! A draw tries the lock-free window. If that is empty, it takes from the `held` blocks under a
-//! lock. If there are none, it waits in the `engine`'s queue for the one refill `task`.
+//! lock. If there are none, it waits in the `engine`'s queue for the one refill `task`. On a
+//! colocated store, it also waits there if the `confirmation` of the server's run has expired.
 
+mod confirmation;
 mod engine;
 mod held;
 mod sizing;

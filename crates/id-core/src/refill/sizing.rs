@@ -146,10 +146,11 @@ impl Sizing {
     pub fn low_water(&self) -> Option<u64> {
         match self {
             Self::Fixed(_) | Self::Cache(_) => None,
-            Self::Adaptive(it) => Some(
-                it.at_least
-                    .saturating_add(it.block / 2)
-                    .min(it.cap - it.unit),
+            Self::Adaptive(adaptive) => Some(
+                adaptive
+                    .at_least
+                    .saturating_add(adaptive.block / 2)
+                    .min(adaptive.cap - adaptive.unit),
             ),
         }
     }
@@ -157,14 +158,14 @@ impl Sizing {
     pub fn at_least(&self) -> u64 {
         match self {
             Self::Fixed(_) | Self::Cache(_) => 0,
-            Self::Adaptive(it) => it.at_least,
+            Self::Adaptive(adaptive) => adaptive.at_least,
         }
     }
 
     pub fn at_most(&self) -> u64 {
         match self {
             Self::Fixed(_) | Self::Cache(_) => u64::MAX,
-            Self::Adaptive(it) => it.at_most,
+            Self::Adaptive(adaptive) => adaptive.at_most,
         }
     }
 
@@ -183,20 +184,20 @@ impl Sizing {
     pub fn wanted(&self, needed: u64, held: u64, now_us: i64) -> u64 {
         match self {
             Self::Fixed(block) | Self::Cache(block) => needed.max(*block),
-            Self::Adaptive(it) => {
-                let missing = it.at_least.saturating_sub(held);
-                let spare = it.next_block(held, now_us).saturating_add(missing);
-                let wanted = needed.saturating_add(spare.min(it.cap.saturating_sub(held)));
-                (wanted - wanted % it.unit).max(needed).max(1)
+            Self::Adaptive(adaptive) => {
+                let missing = adaptive.at_least.saturating_sub(held);
+                let spare = adaptive.next_block(held, now_us).saturating_add(missing);
+                let wanted = needed.saturating_add(spare.min(adaptive.cap.saturating_sub(held)));
+                (wanted - wanted % adaptive.unit).max(needed).max(1)
             }
         }
     }
 
     /// Learns from a refill of `granted` values that was ordered with `held` in hand.
     pub fn refilled(&mut self, granted: u64, held: u64, ordered_us: i64) {
-        if let Self::Adaptive(it) = self {
-            it.block = it.next_block(held, ordered_us);
-            it.last = Some(LastRefill {
+        if let Self::Adaptive(adaptive) = self {
+            adaptive.block = adaptive.next_block(held, ordered_us);
+            adaptive.last = Some(LastRefill {
                 at_us: ordered_us,
                 held: held.saturating_add(granted),
             });
@@ -236,7 +237,8 @@ mod tests {
 
     #[test]
     fn adaptive_grows_to_its_cap_and_shrinks_back() {
-        let (mut sizing, mut now_us) = (Refill::adaptive().sizing(1, u64::MAX).unwrap(), 0);
+        let mut sizing = Refill::adaptive().sizing(1, u64::MAX).unwrap();
+        let mut now_us = 0;
         let busy = orders(&mut sizing, &mut now_us, 1000, MAX_HELD);
         assert_eq!((busy[0], busy[1], busy[39]), (32, 128, MAX_HELD / 2));
         let idle = orders(&mut sizing, &mut now_us, 60 * SECOND_US, MAX_HELD);

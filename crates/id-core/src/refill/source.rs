@@ -2,6 +2,7 @@
 
 use super::{Block, Scale};
 use crate::model::Room;
+use crate::store::ServerRun;
 use crate::{Error, Result};
 
 /// Where an engine's blocks come from.
@@ -13,8 +14,12 @@ pub(crate) trait BlockSource: Send + Sync + 'static {
     /// If the counter has fewer left than are needed, this fails with `Exhausted` and takes none.
     fn reserve(
         &self,
-        demand: Demand<Self::Scale>,
+        demand: &Demand<Self::Scale>,
     ) -> impl Future<Output = Result<Delivery<Self::Scale>>> + Send;
+
+    /// Asks a colocated store for its server's run. It reserves nothing, and succeeds even if the
+    /// counter is exhausted.
+    fn confirm(&self) -> impl Future<Output = Result<Delivery<Self::Scale>>> + Send;
 
     /// What may still be handed out of a block that was reserved earlier.
     fn still_valid(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;
@@ -56,4 +61,6 @@ pub(crate) struct Delivery<T> {
     pub blocks: Vec<Block<T>>,
     /// What the counter has left afterwards.
     pub room: Room,
+    /// The run of the server that answered, if the handle is colocated.
+    pub run: Option<ServerRun>,
 }

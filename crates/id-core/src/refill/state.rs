@@ -5,7 +5,9 @@ use std::sync::MutexGuard;
 
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
+use super::confirmation::Confirmation;
 use super::held::HeldBlocks;
 use super::{Block, Scale, Sizing};
 use crate::draw::Window;
@@ -24,7 +26,20 @@ pub(super) struct State<T> {
     /// After a permanent error, no prefetch starts before this monotonic time.
     pub prefetch_after_us: i64,
     pub warned_of_end: bool,
+    /// Whether a permanent error was logged, and nothing has succeeded since.
+    pub warned_of_refusal: bool,
+    /// Boxed, so that a handle on any other store does not pay for it.
+    pub colocation: Option<Box<Colocation>>,
     pub stats: Stats,
+}
+
+/// What a colocated handle knows of its server's run.
+pub(super) struct Colocation {
+    pub confirmation: Confirmation,
+    /// Whether the run is to be confirmed although nobody waits.
+    pub is_due: bool,
+    /// When a reply last came too late to serve the callers that had queued since its request.
+    pub last_late_reply: Option<Instant>,
 }
 
 pub(super) struct Waiter<T> {
@@ -80,6 +95,28 @@ impl<T: Scale> State<T> {
     pub fn serve_whole(&mut self, window: &Window, need: Need) -> Option<Vec<Block<T>>> {
         let enough = self.held.count(window) >= need.count();
         enough.then(|| self.serve(window, need))?
+    }
+
+    /// Whether the first `count` waiters lack only a confirmation, and no values.
+    pub fn holds_enough_for_waiters(&mut self, window: &Window, count: usize) -> bool {
+        let needs = || self.waiters.iter().take(count).map(|waiter| waiter.need);
+        let needed = needs().fold(0_u64, |sum, need| sum.saturating_add(need.count().max(1)));
+        if needs().any(|need| matches!(need, Need::Consecutive(2..))) {
+            let first = self.held.first(window);
+            first.is_some_and(|block| block.len() >= needed)
+        } else {
+            self.held.count(window) >= needed
+        }
+    }
+
+    pub fn set_confirmation_due(&mut self, is_due: bool) {
+        if let Some(colocation) = &mut self.colocation {
+            colocation.is_due = is_due;
+        }
+    }
+
+    pub fn is_confirmation_due(&self) -> bool {
+        (self.colocation.as_ref()).is_some_and(|colocation| colocation.is_due)
     }
 
     pub fn is_low(&self, window: &Window) -> bool {

@@ -1,30 +1,37 @@
-//! The task that asks the source. It lives only while a caller waits or a prefetch is due.
+//! The task that asks the source. It lives only while a caller waits, or a prefetch or a
+//! confirmation is due.
 
 use std::sync::{Arc, MutexGuard};
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
+use super::confirmation::{Confirmation, Moment, Standing};
 use super::state::{Need, State, cancel_refill};
 use super::{Block, BlockSource, Delivery, Demand, Engine};
 use crate::clock::SECOND_US;
 use crate::lock::lock;
 use crate::retry::Backoff;
+use crate::store::ServerRun;
 use crate::supervisor::TaskId;
 use crate::{Error, ErrorKind};
 
 /// How long prefetch rests after a permanent error. Callers with nothing to draw still ask.
 const PREFETCH_REST_US: i64 = SECOND_US;
 
-/// One reservation to make, and what was known when it was planned.
+/// One request to make, and what was known when it was planned.
 struct Plan<T> {
-    demand: Demand<T>,
+    /// `None` only confirms the server's run.
+    demand: Option<Demand<T>>,
     /// It is sized for the first `served_waiters` of the `queued_waiters`.
     served_waiters: usize,
     queued_waiters: usize,
     held: u64,
     at_us: i64,
+    /// Only a colocated handle reads it.
+    sent: Option<Moment>,
 }
 
 impl<S: BlockSource> Engine<S> {
@@ -67,34 +74,53 @@ impl<S: BlockSource> RefillTask<S> {
         state.supervisor.is_current(self.id).then_some(state)
     }
 
+    /// At cache 1 every draw spawns this, so it is kept small: what is rare is boxed.
     async fn run(self) {
-        let (counter, limit) = (self.engine.name(), self.engine.base.timeout);
-        let (mut last_success, mut backoff) = (Instant::now(), Backoff::new(limit));
+        let limit = self.engine.base.timeout;
+        let mut last_success = Instant::now();
+        let mut is_in_time = true;
+        let mut backoff = None;
         let mut max_waiters = usize::MAX;
-        while let Some(plan) = self.plan(max_waiters, last_success.elapsed() < limit) {
+        loop {
+            let Some(ref plan) = self.plan(max_waiters, is_in_time) else {
+                return;
+            };
             max_waiters = usize::MAX;
-            let span = tracing::debug_span!("refill", counter, wanted = plan.demand.wanted);
-            let reserve = self.engine.source.reserve(plan.demand);
-            match timeout(limit, reserve).instrument(span.clone()).await {
+            let wanted = plan.demand.map_or(0, |demand| demand.wanted);
+            let span = tracing::debug_span!("refill", counter = self.engine.name(), wanted);
+            let request = match &plan.demand {
+                Some(demand) => self.engine.source.reserve(demand).left_future(),
+                None => self.engine.source.confirm().boxed().right_future(),
+            };
+            let mut pauses = false;
+            match timeout(limit, request).instrument(span.clone()).await {
                 Ok(Ok(delivery)) => {
-                    span.in_scope(|| self.deliver(&plan, delivery));
-                    (last_success, backoff) = (Instant::now(), Backoff::new(limit));
+                    span.in_scope(|| self.deliver(plan, delivery));
+                    last_success = Instant::now();
+                    is_in_time = true;
+                    backoff = None;
+                    continue;
                 }
                 Ok(Err(error)) if error.is_retryable() => {
                     self.note_failure(Some(error));
-                    backoff.pause().await;
+                    pauses = true;
                 }
                 // There may still be enough for some of the waiters.
                 Ok(Err(error)) if is_about_size(&error) && plan.served_waiters > 1 => {
                     max_waiters = plan.served_waiters / 2;
                 }
-                Ok(Err(error)) => self.fail_waiters(&plan, &error),
+                Ok(Err(error)) => self.fail_waiters(plan, &error),
                 Err(_elapsed) => self.note_failure(None),
             }
+            if pauses {
+                let backoff = backoff.get_or_insert_with(|| Box::new(Backoff::new(limit)));
+                backoff.pause().await;
+            }
+            is_in_time = last_success.elapsed() < limit;
         }
     }
 
-    /// Sizes the next reservation, or ends the task if none is needed.
+    /// Plans the next request, or ends the task if none is needed.
     ///
     /// A prefetch is given up once it has failed for a whole timeout, unless a handle that still
     /// exists is to keep more in hand than it has.
@@ -105,12 +131,20 @@ impl<S: BlockSource> RefillTask<S> {
         let queued_waiters = state.waiters.len();
         let must_go_on =
             || state.is_below_at_least(&engine.window) && Arc::strong_count(engine) > 1;
-        if queued_waiters == 0 && !(state.prefetch_due && (is_in_time || must_go_on())) {
+        let prefetches = state.prefetch_due && (is_in_time || must_go_on());
+        let only_confirms = if queued_waiters > 0 {
+            engine.is_colocated && state.holds_enough_for_waiters(&engine.window, max_waiters)
+        } else if prefetches {
+            false
+        } else if state.is_confirmation_due() && is_in_time {
+            true
+        } else {
             state.supervisor.end();
             return None;
-        }
+        };
         let held = state.held.count(&engine.window);
-        let (mut needed, mut unclaimed) = (0_u64, held);
+        let mut needed = 0_u64;
+        let mut unclaimed = held;
         for waiter in state.waiters.iter().take(max_waiters) {
             let covered = match waiter.need {
                 Need::Scattered(count) => count.min(unclaimed),
@@ -121,38 +155,53 @@ impl<S: BlockSource> RefillTask<S> {
         }
         let at_us = engine.base.time.monotonic_us();
         Some(Plan {
-            demand: Demand {
+            demand: (!only_confirms).then(|| Demand {
                 needed,
                 wanted: state.sizing.wanted(needed, unclaimed, at_us),
                 last_held: state.held.last(&engine.window),
-            },
+            }),
             served_waiters: max_waiters.min(queued_waiters),
             queued_waiters,
             held,
             at_us,
+            sent: engine.is_colocated.then(|| Moment::now(&engine.base.time)),
         })
     }
 
     fn deliver(&self, plan: &Plan<S::Scale>, delivery: Delivery<S::Scale>) {
-        let Delivery { blocks, room } = delivery;
-        let (engine, counter) = (&self.engine, self.engine.name());
+        let Delivery { blocks, room, run } = delivery;
+        let engine = &self.engine;
+        let counter = self.engine.name();
         let reserved: u64 = blocks.iter().map(Block::len).sum();
         tracing::debug!(counter, reserved, "refilled");
         let Some(mut state) = self.state() else {
             return;
         };
         state.supervisor.attempt_ended();
-        state.stats.refills += 1;
-        (state.stats.headroom, state.stats.span) = (room.left, room.span);
-        state.sizing.refilled(reserved, plan.held, plan.at_us);
+        state.warned_of_refusal = false;
+        state.stats.headroom = room.left;
+        state.stats.span = room.span;
+        if plan.demand.is_some() {
+            state.stats.refills += 1;
+            state.sizing.refilled(reserved, plan.held, plan.at_us);
+        }
+        let has_new_run = self.note_confirmation(&mut state, run, plan.sent);
         let valid = blocks
             .into_iter()
-            .filter_map(|it| engine.source.still_valid(it));
+            .filter_map(|block| engine.source.still_valid(block));
         valid.for_each(|block| state.held.push(block));
         // A waiter that has gone still takes its share. Passing it to a later caller would break
         // the order between processes that a refill of one promises.
         let mut served = Vec::new();
-        for waiter in std::mem::take(&mut state.waiters) {
+        let may_serve = self.waiters_that_may_be_served(&mut state, plan);
+        for place in 0..state.waiters.len() {
+            let Some(waiter) = state.waiters.pop_front() else {
+                break;
+            };
+            if place >= may_serve {
+                state.waiters.push_back(waiter);
+                continue;
+            }
             match state.serve(&engine.window, waiter.need) {
                 Some(blocks) if waiter.reply.is_closed() => state.held.count_as_gap(&blocks),
                 Some(blocks) => served.push((waiter.reply, blocks)),
@@ -166,12 +215,54 @@ impl<S: BlockSource> RefillTask<S> {
         state.prefetch_due = room.left > 0 && state.is_below_at_least(&engine.window);
         let warned = std::mem::replace(&mut state.warned_of_end, room.is_low());
         drop(state);
+        if has_new_run {
+            tracing::warn!(
+                counter,
+                "the server has restarted or been replaced, so this handle has discarded the IDs \
+                 that it held, and goes on"
+            );
+        }
         if room.is_low() && !warned {
             tracing::warn!(counter, left = room.left, "the counter is nearing its end");
         }
         for (reply, blocks) in served {
             let _ = reply.send(Ok(blocks));
         }
+    }
+
+    /// Notes the run that a reply named. If it is another, discards what is held and returns true.
+    fn note_confirmation(
+        &self,
+        state: &mut State<S::Scale>,
+        run: Option<ServerRun>,
+        sent: Option<Moment>,
+    ) -> bool {
+        let (Some(colocation), Some(run)) = (&mut state.colocation, run) else {
+            return false;
+        };
+        let is_new = colocation.confirmation.run != run;
+        colocation.confirmation = Confirmation { run, sent };
+        colocation.is_due = false;
+        if is_new {
+            state.held.truncate(&self.engine.window, 0);
+            state.stats.recoveries += 1;
+        }
+        is_new
+    }
+
+    /// A reply that took too long serves only the callers who were waiting before it was asked for.
+    fn waiters_that_may_be_served(
+        &self,
+        state: &mut State<S::Scale>,
+        plan: &Plan<S::Scale>,
+    ) -> usize {
+        if self.engine.standing(state) != Standing::Expired {
+            return usize::MAX;
+        }
+        if let Some(colocation) = &mut state.colocation {
+            colocation.last_late_reply = Some(Instant::now());
+        }
+        plan.queued_waiters
     }
 
     /// Notes an attempt that will be repeated. `None` is one that timed out.
@@ -189,7 +280,8 @@ impl<S: BlockSource> RefillTask<S> {
     /// came later get an attempt of their own, and so do those that want fewer values than the
     /// first, if the error is that it wanted too many.
     fn fail_waiters(&self, plan: &Plan<S::Scale>, error: &Error) {
-        let (engine, counter) = (&self.engine, self.engine.name());
+        let engine = &self.engine;
+        let counter = self.engine.name();
         tracing::debug!(counter, %error, "a refill was refused");
         // The source may have learned that what is held is no longer safe.
         engine.discard_stale();
@@ -199,6 +291,12 @@ impl<S: BlockSource> RefillTask<S> {
         state.supervisor.attempt_ended();
         state.stats.failures += 1;
         state.prefetch_due = false;
+        if plan.demand.is_none() {
+            state.set_confirmation_due(false);
+        }
+        // No caller hears of it while IDs are held, and by then it is too late to act calmly.
+        let warns = plan.queued_waiters == 0 && !is_about_size(error) && !state.warned_of_refusal;
+        state.warned_of_refusal |= warns;
         state.prefetch_after_us = engine.base.time.monotonic_us() + PREFETCH_REST_US;
         let first = state.waiters.front().filter(|_| is_about_size(error));
         let too_many = first.map_or(0, |waiter| waiter.need.count());
@@ -208,6 +306,10 @@ impl<S: BlockSource> RefillTask<S> {
             } else {
                 state.waiters.push_back(waiter);
             }
+        }
+        drop(state);
+        if warns {
+            tracing::warn!(counter, %error, "a refill was refused, so draws will fail once no ID is held");
         }
     }
 }

@@ -151,7 +151,8 @@ impl SequenceConfig {
     }
 
     pub(super) fn check_against(&self, stored: &Spec) -> Result<()> {
-        let (given, shape) = (self.shape, stored.pending.unwrap_or(stored.series.shape));
+        let given = self.shape;
+        let shape = stored.pending.unwrap_or(stored.series.shape);
         same_setting("integer type", self.integer_type, stored.integer_type)?;
         same_setting("increment", given.increment, shape.increment)?;
         same_setting("min", given.min, shape.min)?;

@@ -12,13 +12,14 @@ use crate::counter::open::{self, Creation, Open, find};
 use crate::counter::{Counter, CountingRecord, RecordBlocks, Snapshot};
 use crate::draw::{SequenceRange, check_batch_size, fast_or};
 use crate::model::{Alteration, Definition, Kind};
-use crate::refill::{Delivery, Engine, Sizing};
+use crate::refill::{Engine, Sizing};
 use crate::retry::retry;
 use crate::{HiSource, Result, Stats};
 
 /// A named number generator like SQL's `SEQUENCE`: any increment, bounds, cycle, restart and alter.
 ///
-/// Only cycle, [`restart`](Self::restart) and [`alter`](Self::alter) can make a value repeat.
+/// Only cycle, [`restart`](Self::restart) and [`alter`](Self::alter) can make a value repeat, and
+/// on a [colocated](crate::Durability::Colocated) store, a failover that loses the value's row.
 /// A sequence is **not gapless**, so it is not for invoice numbers.
 ///
 /// ```
@@ -80,7 +81,7 @@ impl Sequence {
     pub fn next_value(&self) -> impl Future<Output = Result<i64>> + Send {
         fast_or(
             &self.engine,
-            |it| it.window.first_look::<true>(),
+            |engine| engine.first_look::<true>(),
             Engine::next,
         )
     }
@@ -91,8 +92,7 @@ impl Sequence {
     /// At cache 1 it always gives `None`, since a value that waited would be out of order.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
-        let drawn = self.engine.window.first_look::<true>();
-        drawn.map_or_else(|ticket| self.engine.try_next(ticket), Some)
+        self.engine.try_draw::<true>()
     }
 
     /// Draws `count` successive values, all or nothing, with one reservation at most.
@@ -247,6 +247,11 @@ impl Sequence {
     pub(crate) fn has_clones(&self) -> bool {
         Arc::strong_count(&self.engine) > 1
     }
+
+    /// Whether the last look for the record ended in `NotFound`.
+    pub(crate) fn has_vanished(&self) -> bool {
+        self.engine.source.record.counter().has_vanished()
+    }
 }
 
 /// As [`Sequence::alter`], with no handle.
@@ -255,7 +260,7 @@ pub(crate) async fn alter_sequence(
     snapshot: &Snapshot,
     alteration: Alteration,
 ) -> Result<()> {
-    let record = SequenceRecord::new(counter.clone(), snapshot.revision);
+    let record = SequenceRecord::new(counter.clone(), snapshot, None);
     retry(counter.timeout(), || record.alter(alteration)).await
 }
 
@@ -273,17 +278,19 @@ impl Open for Sequence {
         let mut snapshot = find(&counter, creation, blueprint).await?;
         let stored = spec(&snapshot)?;
         config.check_against(&stored)?;
-        let record = SequenceRecord::new(counter, snapshot.revision);
+        let recreate = if config.base.create_if_missing && snapshot.seen.run.is_some() {
+            Some(blueprint()?.0)
+        } else {
+            None
+        };
+        let record = SequenceRecord::new(counter, &snapshot, recreate);
         if !snapshot.is_settled() || stored.pending.is_some() {
             snapshot = retry(config.base.timeout, || record.load()).await?;
         }
         config.warn_if_start_is_ignored(&spec(&snapshot)?, snapshot.mark);
-        let (blocks, room) = (Vec::new(), spec(&snapshot)?.series.room(snapshot.mark));
-        let (source, sizing) = (
-            RecordBlocks::new(record, snapshot),
-            Sizing::Cache(config.cache),
-        );
-        let engine = Engine::start(source, config.base, sizing, Delivery { blocks, room }).await?;
+        let (source, opening) = RecordBlocks::open(record, snapshot)?;
+        let sizing = Sizing::Cache(config.cache);
+        let engine = Engine::start(source, config.base, sizing, opening).await?;
         Ok(Self { engine })
     }
 }

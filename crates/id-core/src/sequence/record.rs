@@ -2,11 +2,13 @@
 
 use std::sync::Mutex;
 
+use futures_util::FutureExt;
+
 use crate::Result;
 use crate::counter::recovery::{self, HighWater};
 use crate::counter::{Counter, CountingRecord, Grant, Mark, Reservation, Snapshot};
 use crate::lock::lock;
-use crate::model::{Alteration, Kind, Run, Series, Spec};
+use crate::model::{Alteration, Definition, Kind, Room, Run, Series, Spec};
 use crate::refill::{Block, Scale};
 use crate::retry::{ROUNDS, contended, once, retry};
 use crate::store::{Reserve, Revision};
@@ -37,6 +39,8 @@ struct Cut {
 
 pub(super) struct SequenceRecord {
     counter: Counter,
+    /// What to create if a colocated server has lost the record.
+    recreate: Option<Box<Definition>>,
     high_water: HighWater,
     cut: Mutex<Cut>,
 }
@@ -49,15 +53,16 @@ pub(super) fn spec(snapshot: &Snapshot) -> Result<Spec> {
 }
 
 impl SequenceRecord {
-    pub fn new(counter: Counter, revision: Revision) -> Self {
+    pub fn new(counter: Counter, snapshot: &Snapshot, recreate: Option<Definition>) -> Self {
         let cut = Cut {
             changes: 0,
-            revision,
+            revision: snapshot.revision,
             floor: 0,
         };
         Self {
             counter,
-            high_water: HighWater::default(),
+            recreate: recreate.map(Box::new),
+            high_water: HighWater::at_open(snapshot),
             cut: Mutex::new(cut),
         }
     }
@@ -67,7 +72,8 @@ impl SequenceRecord {
         for _ in 0..ROUNDS {
             let snapshot = retry(timeout, || self.load()).await?;
             let mut spec = spec(&snapshot)?;
-            let (origin, shape) = (value.unwrap_or(spec.start), spec.series.shape);
+            let origin = value.unwrap_or(spec.start);
+            let shape = spec.series.shape;
             shape.check_within("the restart value", origin)?;
             spec.series = Series::starting_at(origin, shape);
             // Sent once: a second restart would repeat what others drew after the first.
@@ -107,7 +113,7 @@ impl SequenceRecord {
             let mut spec = spec(&snapshot)?;
             // Our own cache may reach into a lap that no caller has begun.
             let latest = cached.filter(|block| self.ends_at(&snapshot, block));
-            let drawn = latest.map_or(snapshot.mark, |it| it.from);
+            let drawn = latest.map_or(snapshot.mark, |block| block.from);
             let floor = spec.series.mark_past(drawn, value)?;
             let request = self.counter.request(&snapshot, 0, 0).floor(floor);
             let Some(Grant { to: mark, .. }) = self.grant(&snapshot, request).await? else {
@@ -129,13 +135,19 @@ impl SequenceRecord {
     }
 
     /// `None` if the request is refused, or the record is in doubt or has gone back.
-    async fn grant(&self, snapshot: &Snapshot, request: Reserve) -> Result<Option<Grant>> {
-        let (series, before) = (spec(snapshot)?.series, self.high_water.reached());
-        let grant = recovery::grant(&self.counter, snapshot, request).await?;
-        Ok(grant.filter(|grant| {
-            let last_value = series.last(grant.to);
-            (self.high_water).accept_positions(&before, snapshot.revision, grant, last_value)
-        }))
+    fn grant(
+        &self,
+        snapshot: &Snapshot,
+        request: Reserve,
+    ) -> impl Future<Output = Result<Option<Grant>>> + Send {
+        let before = self.high_water.reached();
+        recovery::grant(&self.counter, snapshot, request).map(move |grant| {
+            let series = spec(snapshot)?.series;
+            Ok(grant?.filter(|grant| {
+                let last_value = series.last(grant.to);
+                (self.high_water).accept_positions(&before, snapshot.revision, grant, last_value)
+            }))
+        })
     }
 
     async fn replace(
@@ -170,9 +182,18 @@ impl CountingRecord for SequenceRecord {
         &self.counter
     }
 
+    fn high_water(&self) -> &HighWater {
+        &self.high_water
+    }
+
+    fn room(&self, snapshot: &Snapshot) -> Result<Room> {
+        Ok(spec(snapshot)?.room(snapshot.mark))
+    }
+
     async fn load(&self) -> Result<Snapshot> {
         for _ in 0..ROUNDS {
-            let snapshot = recovery::settle(&self.counter, None, &self.high_water).await?;
+            let snapshot =
+                recovery::settle(&self.counter, self.recreate.as_deref(), &self.high_water).await?;
             let spec = spec(&snapshot)?;
             if spec.pending.is_none() {
                 return Ok(snapshot);
@@ -190,28 +211,26 @@ impl CountingRecord for SequenceRecord {
         least: u64,
         most: u64,
     ) -> Result<Option<Reservation<Self::Scale>>> {
-        let series = spec(snapshot)?.series;
-        let room = series.room(snapshot.mark);
+        let room = self.room(snapshot)?;
         if room.left < least.max(1) {
             return Err(room.exhausted(least, "restart it, or alter its bounds or cycle"));
         }
-        let scale = Granted {
-            series,
-            revision: snapshot.revision,
-            changes: lock(&self.cut).changes,
-        };
-        let request = self
-            .counter
-            .request(snapshot, least, most)
-            .limit(series.capacity());
-        let Some(grant) = self.grant(snapshot, request).await? else {
+        let changes = lock(&self.cut).changes;
+        let limit = spec(snapshot)?.series.capacity();
+        let request = self.counter.request(snapshot, least, most).limit(limit);
+        let Some(Grant { from, to, .. }) = self.grant(snapshot, request).await? else {
             return Ok(None);
         };
-        let (from, to) = (grant.from, grant.to);
+        let spec = spec(snapshot)?;
+        let scale = Granted {
+            series: spec.series,
+            revision: snapshot.revision,
+            changes,
+        };
         Ok(Some(Reservation {
             block: Block { from, to, scale },
             mark: to,
-            room: series.room(to),
+            room: spec.room(to),
         }))
     }
 

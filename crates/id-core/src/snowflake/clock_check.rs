@@ -57,9 +57,12 @@ impl ClockCheck {
     pub async fn review(&self, counter: &Counter, issuer: &Issuer) {
         if let Some(leap) = issuer.with_timeline(|timeline| timeline.lasting_leap()) {
             let believed = self.is_believable(counter, leap.wall_us).await;
-            issuer.with_timeline(|timeline| match believed {
-                true => timeline.believe(leap),
-                false => timeline.postpone_leap(),
+            issuer.with_timeline(|timeline| {
+                if believed {
+                    timeline.believe(leap)
+                } else {
+                    timeline.postpone_leap()
+                }
             });
         }
         let lead_us = issuer.with_timeline(|timeline| timeline.lead_us());

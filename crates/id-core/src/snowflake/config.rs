@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Field, Layout, MIN_LEASE_TICKS};
+use super::lease::MIN_LEASE_TICKS;
 use crate::clock::micros;
 use crate::config::{BaseConfig, base_settings};
 use crate::model::time_bounds::MAX_LEASE_US;
+use crate::model::{Field, Layout};
 use crate::{Error, Result};
 
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);

@@ -1,7 +1,7 @@
 //! Which tick and sequence number come next. Pure.
 
-use super::{Field, Layout};
 use crate::model::Run;
+use crate::{Field, Layout};
 
 /// The right to use `slot` for the ticks `from..to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +35,17 @@ impl Cursor {
     /// A timer wakes a waiting caller a tick or two late. Those ticks are used all the same if they
     /// ended less than `lag_us` ago, or a busy generator would lose half of its sequence numbers.
     pub fn step(&mut self, layout: &Layout, lease: LeasedTicks, now_us: i64, lag_us: i64) -> Step {
-        let (now, oldest) = (layout.tick_at(now_us), layout.tick_at(now_us - lag_us));
+        let now = layout.tick_at(now_us);
+        let oldest = layout.tick_at(now_us - lag_us);
         let sequence = layout.bits(Field::Sequence);
         // Under another slot the same tick could give a lower ID.
         let finished = self.used == sequence.count() || (self.used > 0 && self.slot != lease.slot);
-        let tick = match finished {
-            true => oldest.max(self.tick + 1),
-            false if self.catching_up && self.tick >= oldest => self.tick,
-            false => now.max(self.tick),
+        let tick = if finished {
+            oldest.max(self.tick + 1)
+        } else if self.catching_up && self.tick >= oldest {
+            self.tick
+        } else {
+            now.max(self.tick)
         };
         let tick = tick.max(lease.from);
         if tick.max(now) >= lease.to {

@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use super::Layout;
 use super::cursor::{Cursor, LeasedTicks, Step};
 use super::timeline::{Reading, Timeline};
+use crate::Layout;
 use crate::clock::{Time, duration};
 use crate::counter::{Counter, Snapshot};
 use crate::draw::{MissedTicket, TicketRange, Window};
@@ -131,14 +131,12 @@ impl Issuer {
         let mut state = lock(&self.state);
         // Another caller may have opened a window while this one waited for the lock.
         if let Some(first) = (most == 1).then(|| self.draw()).flatten() {
-            let (run, renewal_due) = (
-                Run {
-                    first,
-                    step: 1,
-                    len: 1,
-                },
-                false,
-            );
+            let run = Run {
+                first,
+                step: 1,
+                len: 1,
+            };
+            let renewal_due = false;
             return Ok(Draw::Ready { run, renewal_due });
         }
         if state.closed {
@@ -247,11 +245,14 @@ impl Issuer {
         let now = self.layout.tick_at(self.now(&mut state));
         let held_lease = state.held_lease.as_ref().filter(|_| !state.closed);
         Stats {
-            held: held_lease.map_or(0, |it| self.layout.ids_between(now, it.lease.to)),
+            held: held_lease.map_or(0, |held| self.layout.ids_between(now, held.lease.to)),
             headroom: self.layout.ids_between(now, i64::MAX),
             span: self.layout.ids_between(0, i64::MAX),
             issued: state.stats.issued
-                + state.offered.as_ref().map_or(0, |it| self.window.drawn(it)),
+                + state
+                    .offered
+                    .as_ref()
+                    .map_or(0, |tickets| self.window.drawn(tickets)),
             ..state.stats
         }
     }

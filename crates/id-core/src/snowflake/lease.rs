@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::cursor::LeasedTicks;
 use super::issuer::{HeldLease, Issuer};
-use super::{Layout, MIN_LEASE_TICKS};
+use crate::Layout;
 use crate::clock::{SECOND_US, duration, micros};
 use crate::counter::recovery::{self, HighWater, Slot};
 use crate::counter::{Counter, Mark, Snapshot, new_revision};
@@ -20,6 +20,8 @@ use crate::retry::{Backoff, ROUNDS, contended, retry};
 use crate::setting::same_setting;
 use crate::{Error, ErrorKind, Result};
 
+/// A lease is renewed after a quarter of its length, and must grow by a tick each time.
+pub(super) const MIN_LEASE_TICKS: i64 = 4;
 /// Short, so that a process that dies young does not block a slot for long.
 const FIRST_LEASE_US: i64 = SECOND_US;
 /// At its first renewal, a guarded lease must have more than the recovery margin left, or a new
@@ -126,7 +128,8 @@ impl Leaser {
         // From a random slot on, so that generators that start together do not all want the same.
         let first = fastrand::u64(start..end);
         let mut order = (first..end).chain(start..first).take(MAX_PROBES as usize);
-        let (mut at_once, mut first_free) = (1, i64::MAX);
+        let mut at_once = 1;
+        let mut first_free = i64::MAX;
         loop {
             let slots: Vec<u64> = order.by_ref().take(at_once as usize).collect();
             if slots.is_empty() {
@@ -151,26 +154,28 @@ impl Leaser {
     async fn taken_until(&self, slot: u64) -> Result<Option<i64>> {
         let found = self.counter.member(slot).read().await?;
         let now = self.issuer.layout.tick_at(self.issuer.now_us());
-        Ok(found.map(|it| it.mark).filter(|&mark| mark > now))
+        Ok(found.map(|slot| slot.mark).filter(|&mark| mark > now))
     }
 
     /// The lease that `record` shows we were granted, though the reply did not arrive.
     fn granted_unanswered(&self, record: &Snapshot) -> Option<LeasedTicks> {
         let wrote_it = |asked: &&HeldLease| {
-            (asked.record.as_ref()).is_some_and(|it| it.revision == record.revision)
+            (asked.record.as_ref()).is_some_and(|sent| sent.revision == record.revision)
         };
         lock(&self.unanswered)
             .iter()
             .find(wrote_it)
-            .map(|it| it.lease)
+            .map(|asked| asked.lease)
     }
 
     /// Takes the ticks from now, or from the end of `held`, to the end of a new lease: all of them
     /// or none, so it fails if anyone else has been granted one.
     async fn lease(&self, slot: u64, held: Option<LeasedTicks>) -> Result<Outcome> {
-        let (counter, layout) = (self.counter.member(slot), &self.issuer.layout);
+        let counter = self.counter.member(slot);
+        let layout = &self.issuer.layout;
         for _ in 0..ROUNDS {
-            let (lease_end, name) = (held.map(|lease| lease.to), || self.settle_name());
+            let lease_end = held.map(|lease| lease.to);
+            let name = || self.settle_name();
             let settled = recovery::settle_slot(&self.counter, &counter, layout, lease_end, name);
             let record = match settled.await? {
                 Slot::Ready(record) => *record,
@@ -180,9 +185,10 @@ impl Leaser {
             // durable, and only a further write that succeeds shows that it is.
             let held = self.granted_unanswered(&record).or(held);
             let lease_end = held.map(|lease| lease.to);
-            let now_us = match self.definition.guarded {
-                true => record.seen.time_us,
-                false => self.issuer.now_us(),
+            let now_us = if self.definition.guarded {
+                record.seen.time_us
+            } else {
+                self.issuer.now_us()
             };
             let from = layout.checked_tick_at(now_us)?.max(lease_end.unwrap_or(0));
             if record.mark > from {
@@ -244,9 +250,10 @@ impl Leaser {
     fn length_us(&self, going_on: Option<LeasedTicks>, now_us: i64) -> i64 {
         let layout = &self.issuer.layout;
         let age_us = going_on.map_or(0, |lease| (now_us - layout.start_of(lease.from)).max(0));
-        let first_us = match self.definition.guarded {
-            true => FIRST_GUARDED_LEASE_US,
-            false => FIRST_LEASE_US,
+        let first_us = if self.definition.guarded {
+            FIRST_GUARDED_LEASE_US
+        } else {
+            FIRST_LEASE_US
         };
         let first_us = first_us.max(MIN_LEASE_TICKS * micros(layout.tick()));
         (first_us + 4 * age_us).min(self.max_lease_us)
@@ -273,7 +280,8 @@ impl Leaser {
         else {
             return Ok(());
         };
-        let (slot, mark) = (self.counter.member(lease.slot), unused.max(lease.from));
+        let slot = self.counter.member(lease.slot);
+        let mark = unused.max(lease.from);
         let swap = || slot.replace(&record, &record.definition, Mark::SetIfUnchanged(mark));
         if mark < lease.to {
             retry(self.counter.timeout(), swap).await?;

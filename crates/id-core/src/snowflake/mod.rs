@@ -26,13 +26,11 @@ use crate::counter::Counter;
 use crate::counter::open::{self, Creation, Open, find};
 use crate::counter::recovery::{HighWater, settle};
 use crate::draw::fast_or;
-use crate::model::{Definition, Field, Kind, Layout, Lease};
+use crate::model::{Definition, Kind, Layout, Lease};
 use crate::retry::retry;
 use crate::setting::same_setting;
+use crate::store::ServerRun;
 use crate::{HiSource, Result, Stats};
-
-/// A lease is renewed after a quarter of its length, and must grow by a tick each time.
-const MIN_LEASE_TICKS: i64 = 4;
 
 /// Hands out time-ordered IDs under a worker number that it leases from a store.
 ///
@@ -106,7 +104,7 @@ impl Snowflake {
     pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
         fast_or(
             self,
-            |it| it.issuer.first_look(),
+            |shared| shared.issuer.first_look(),
             |it, ticket| waiting::one(&it.issuer, Some(&it.renewer), ticket),
         )
     }
@@ -219,8 +217,22 @@ impl Open for Snowflake {
     async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
         let base = &config.base;
         let snapshot = find(&counter, creation, || blueprint(&counter, &config)).await?;
-        let (layout, guarded) = (layout_of(&snapshot)?, snapshot.definition.guarded);
+        let layout = layout_of(&snapshot)?;
+        let guarded = snapshot.definition.guarded;
         same_setting("layout", config.layout, layout)?;
+        if !guarded
+            && snapshot
+                .seen
+                .run
+                .is_some_and(ServerRun::has_asynchronous_standby)
+        {
+            tracing::warn!(
+                counter = counter.name(),
+                "durability=colocated does not cover a Snowflake. If the asynchronous standby is \
+                 promoted and lacks a lease, two processes can get one worker number. Pin each \
+                 process's worker number, or replicate synchronously"
+            );
+        }
         let (source, clock_check) = if guarded {
             config.warn_if_not_recreated_alike(layout);
             (TimeSource::Store(counter.clone()), None)
@@ -262,10 +274,8 @@ impl Open for Unleased {
 
 /// The definition and the mark of a new Snowflake, if its config can work.
 fn blueprint(counter: &Counter, config: &SnowflakeConfig) -> Result<(Definition, i64)> {
-    let (layout, guarded) = (
-        config.layout.unwrap_or_default(),
-        counter.store_is_guarded(),
-    );
+    let layout = config.layout.unwrap_or_default();
+    let guarded = counter.store_is_guarded();
     config.slots(&layout)?;
     config.max_lease_us(&layout, guarded)?;
     let now_us = if guarded {

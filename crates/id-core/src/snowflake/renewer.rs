@@ -144,7 +144,7 @@ impl Shared {
             }
             let due_in_us = issuer
                 .held_lease()
-                .map_or(0, |it| it.renew_at_us - issuer.now_us());
+                .map_or(0, |held| held.renew_at_us - issuer.now_us());
             if due_in_us > 0 {
                 let _ = timeout(duration(due_in_us), self.nudge.notified()).await;
                 continue;

@@ -58,7 +58,7 @@ impl Timeline {
             let from_now = reading.monotonic_us + PROBATION_US;
             self.leap = Some(Leap {
                 offset_us,
-                probation_ends_us: earlier_leap.map_or(from_now, |it| it.probation_ends_us),
+                probation_ends_us: earlier_leap.map_or(from_now, |leap| leap.probation_ends_us),
             });
         }
         self.latest = reading;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::cursor::LeasedTicks;
 use super::issuer::{HeldLease, Issuer, TimeSource};
-use super::{Layout, waiting};
+use super::waiting;
+use crate::Layout;
 use crate::clock::Time;
 use crate::draw::fast_or;
 use crate::retry::DEFAULT_TIMEOUT;
@@ -61,7 +62,8 @@ impl UncheckedSnowflake {
             DEFAULT_TIMEOUT,
             TimeSource::Local,
         ));
-        let (from, to) = (layout.checked_tick_at(issuer.now_us())?, layout.ticks());
+        let from = layout.checked_tick_at(issuer.now_us())?;
+        let to = layout.ticks();
         issuer.install(HeldLease {
             lease: LeasedTicks { slot, from, to },
             renew_at_us: i64::MAX,

@@ -121,11 +121,14 @@ impl<'a> Call<'a> {
 
     /// Takes up to `most` IDs of one tick.
     async fn take(&mut self, most: u64) -> Result<Run> {
-        let (issuer, mut first_wait) = (self.issuer, None);
+        let issuer = self.issuer;
+        let mut first_wait = None;
         loop {
             let may_yield = std::mem::take(&mut self.may_yield);
             // Made before the draw, so that a lease which arrives in between is not missed.
-            let renewal = self.renewer.map(|it| (it, it.attempt_finished()));
+            let renewal = self
+                .renewer
+                .map(|renewer| (renewer, renewer.attempt_finished()));
             let pause = match issuer.take(most)? {
                 Draw::Ready { run, renewal_due } => {
                     if let Some(renewer) = self.renewer.filter(|_| renewal_due) {

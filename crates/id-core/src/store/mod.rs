@@ -14,9 +14,10 @@ use std::sync::Arc;
 
 /// The attribute that an implementation of [`HiSource`] needs.
 pub use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 pub use self::memory::MemoryStore;
-pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, Witness};
+pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, ServerRun, Witness};
 pub use self::request::{Get, List, Reserve, Swap};
 use crate::retry::{ROUNDS, contended};
 use crate::setting::one_of;
@@ -42,6 +43,7 @@ pub const GROUP_SEPARATOR: char = '\u{1f}';
 ///   definitions are data, and come back byte for byte.
 /// - **Witnessed.** If a request's `witness` is set, the reply carries a [`Witness`] that was read
 ///   atomically with the operation, even if the record is absent.
+/// - **Located.** A [colocated](Durability::Colocated) store names the [`ServerRun`] in every reply.
 /// - **Honest errors.** What may pass by itself is [`Unavailable`](crate::ErrorKind::Unavailable),
 ///   and is retried. No message holds a password.
 #[async_trait]
@@ -81,7 +83,7 @@ pub trait HiSource: Send + Sync {
             let read = self.get(read).await?;
             let outcome = request.decide(read.value.as_ref());
             let (Reserved::Granted { found, to, .. }, Some(record)) = (outcome, read.value) else {
-                return Ok(Reply::new(outcome, read.witness));
+                return Ok(Reply::new(outcome, read.witness).with_run(read.run));
             };
             let raised = Record { mark: to, ..record };
             let swap = Swap::replace(&request.name, request.revision, raised)
@@ -90,7 +92,7 @@ pub trait HiSource: Send + Sync {
             let swapped = self.swap(swap).await?;
             if swapped.value {
                 // The swap's witness, because the server may have changed since the read.
-                return Ok(Reply::new(outcome, swapped.witness));
+                return Ok(Reply::new(outcome, swapped.witness).with_run(swapped.run));
             }
         }
         Err(contended())
@@ -102,6 +104,17 @@ pub trait HiSource: Send + Sync {
     /// The store's own.
     async fn audit(&self) -> Result<Vec<Finding>> {
         Ok(Vec::new())
+    }
+
+    /// Fails if creating a record and reserving from it would, as for a missing privilege. It
+    /// creates no record, but may create the table that holds them.
+    ///
+    /// The default only reads, so it shows no more than that the store answers.
+    ///
+    /// # Errors
+    /// The store's own.
+    async fn check_creation(&self) -> Result<()> {
+        self.get(Get::new(GROUP_SEPARATOR)).await.map(drop)
     }
 }
 
@@ -121,11 +134,22 @@ macro_rules! forward {
             fn durability(&self) -> Durability {
                 (**self).durability()
             }
-            async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-                (**self).reserve(request).await
+            // Written out, so that the future of every reservation is not boxed a second time.
+            fn reserve<'store, 'call>(
+                &'store self,
+                request: Reserve,
+            ) -> BoxFuture<'call, Result<Reply<Reserved>>>
+            where
+                'store: 'call,
+                Self: 'call,
+            {
+                (**self).reserve(request)
             }
             async fn audit(&self) -> Result<Vec<Finding>> {
                 (**self).audit().await
+            }
+            async fn check_creation(&self) -> Result<()> {
+                (**self).check_creation().await
             }
         }
     };
@@ -150,13 +174,24 @@ pub enum Durability {
     /// It may, but then its [incarnation](Witness::incarnation) changes, or the whole
     /// [group](GROUP_SEPARATOR) of records vanishes.
     Guarded,
+    /// It may, but only together with the rows that the IDs go into, which are on the same server.
+    /// Each reply names the server's [run](ServerRun).
+    ///
+    /// **The promise is weaker: no two rows that the database keeps get the same ID.** As with
+    /// `nextval`, an ID whose row was lost may be given again. Draw an ID after its transaction has
+    /// begun, and use it only in that one. Counters are stored as trusted ones.
+    Colocated,
 }
 
 impl FromStr for Durability {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let choices = [("trusted", Self::Trusted), ("guarded", Self::Guarded)];
+        let choices = [
+            ("trusted", Self::Trusted),
+            ("guarded", Self::Guarded),
+            ("colocated", Self::Colocated),
+        ];
         one_of("durability", text, &choices)
     }
 }
@@ -166,6 +201,7 @@ impl fmt::Display for Durability {
         f.pad(match self {
             Self::Trusted => "trusted",
             Self::Guarded => "guarded",
+            Self::Colocated => "colocated",
         })
     }
 }

@@ -1,5 +1,6 @@
 //! What a store keeps, and what it answers.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::SystemTime;
 
 /// A random token, new whenever a record's definition changes or its mark is lowered.
@@ -74,6 +75,50 @@ impl Witness {
     }
 }
 
+/// One server, from one start to the next. A [colocated](super::Durability::Colocated) store names
+/// it in each reply.
+///
+/// It must differ after every start of the server, and between any two servers. It must be read on
+/// the connection, and in the transaction, that did the work. **Only a writable server may name
+/// it**: on one that is read-only, the call must fail as `Unavailable`.
+#[derive(Clone, Copy, Debug, Eq)]
+pub struct ServerRun {
+    digest: u64,
+    has_asynchronous_standby: bool,
+}
+
+impl ServerRun {
+    /// The run that this text stands for. Runs are equal if their texts are.
+    pub fn new(text: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        text.hash(&mut hasher);
+        Self {
+            digest: hasher.finish(),
+            has_asynchronous_standby: false,
+        }
+    }
+
+    /// Says whether a standby that lacks some commits could replace this server. A generator that
+    /// colocation does not cover then warns when it is opened.
+    #[must_use]
+    pub fn with_asynchronous_standby(self, has_asynchronous_standby: bool) -> Self {
+        Self {
+            has_asynchronous_standby,
+            ..self
+        }
+    }
+
+    pub(crate) fn has_asynchronous_standby(self) -> bool {
+        self.has_asynchronous_standby
+    }
+}
+
+impl PartialEq for ServerRun {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
 /// The outcome of a call, with a witness if the request asked for one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -82,12 +127,24 @@ pub struct Reply<T> {
     pub value: T,
     /// Read atomically with the operation.
     pub witness: Option<Witness>,
+    /// The run of the server that answered, if the store is colocated.
+    pub run: Option<ServerRun>,
 }
 
 impl<T> Reply<T> {
     /// A reply with these contents.
     pub fn new(value: T, witness: Option<Witness>) -> Self {
-        Self { value, witness }
+        Self {
+            value,
+            witness,
+            run: None,
+        }
+    }
+
+    /// Sets the [run](Self::run).
+    #[must_use]
+    pub fn with_run(self, run: Option<ServerRun>) -> Self {
+        Self { run, ..self }
     }
 }
 

@@ -87,7 +87,8 @@ async fn swap(store: &Store, swap: Swap) -> bool {
 }
 
 async fn list(store: &Store, prefix: &str) -> BTreeSet<String> {
-    let (mut names, mut cursor) = (BTreeSet::new(), None);
+    let mut names = BTreeSet::new();
+    let mut cursor = None;
     for _ in 0..100_000 {
         let page = store.list(List::new(prefix, cursor)).await.unwrap();
         names.extend(page.names);
@@ -116,7 +117,9 @@ pub async fn creates_only_what_is_absent(store: Store) {
 
 /// A swap compares the revision and, if asked, the mark. It can keep, lower or delete.
 pub async fn swaps_only_what_is_expected(store: Store) {
-    let (old, new, big) = (Revision::new(OLD), Revision::new(NEW), i64::MAX - 1);
+    let old = Revision::new(OLD);
+    let new = Revision::new(NEW);
+    let big = i64::MAX - 1;
     assert!(!swap(&store, Swap::replace("a", old, record(1, NEW))).await);
     assert!(!swap(&store, Swap::delete("a", old)).await);
     assert_eq!(get(&store, "a").await, None);
@@ -286,7 +289,7 @@ pub async fn witnesses_every_reply(store: Store) {
         assert_eq!(witness.incarnation, first.incarnation);
         let apart = SystemTime::now()
             .duration_since(witness.time)
-            .unwrap_or_else(|it| it.duration());
+            .unwrap_or_else(|before| before.duration());
         assert!(apart < Duration::from_secs(24 * 3600), "{witness:?}");
     }
 }
@@ -332,7 +335,8 @@ pub async fn one_concurrent_swap_wins(store: Store) {
             _ => Swap::replace("a", Revision::new(OLD), record(mark + 1, OLD)).if_mark(mark),
         };
         let client = |_| {
-            let (store, request) = (store.clone(), request.clone());
+            let store = store.clone();
+            let request = request.clone();
             tokio::spawn(async move { swap(&store, request).await })
         };
         let mut winners = 0;

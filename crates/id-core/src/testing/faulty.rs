@@ -193,4 +193,8 @@ impl HiSource for FaultyStore {
     async fn audit(&self) -> Result<Vec<Finding>> {
         self.call(self.inner.audit()).await
     }
+
+    async fn check_creation(&self) -> Result<()> {
+        self.call(self.inner.check_creation()).await
+    }
 }

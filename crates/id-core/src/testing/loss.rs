@@ -55,7 +55,8 @@ pub async fn check_losses_are_noticed(
         }
         earlier_incarnations.push(read(&*store, &name).await.1);
 
-        let (writer, request) = (Arc::clone(&store), Reserve::new(&name, revision, 1, 1));
+        let writer = Arc::clone(&store);
+        let request = Reserve::new(&name, revision, 1, 1);
         lose(Box::pin(async move {
             let outcome = retry(TIMEOUT, || writer.reserve(request.clone())).await;
             assert!(matches!(outcome.unwrap().value, Reserved::Granted { .. }));

@@ -6,8 +6,12 @@ mod clock;
 pub mod conformance;
 mod faulty;
 mod loss;
+mod memory_source;
+mod source_conformance;
 
 pub use self::broken::BrokenStore;
 pub use self::clock::ManualClock;
 pub use self::faulty::{Calls, Faults, FaultyStore};
 pub use self::loss::{Writes, check_losses_are_noticed};
+pub use self::memory_source::MemorySource;
+pub use self::source_conformance::check_source;

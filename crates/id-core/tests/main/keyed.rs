@@ -1,9 +1,15 @@
 //! A counter for each key.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+
 use futures_util::future::join_all;
 use id_core::ErrorKind::{AlreadyExists, InvalidInput, NotFound, Unavailable};
 use id_core::testing::Faults;
-use id_core::{HiLoConfig, Keyed, Sequence, SequenceConfig};
+use id_core::{HiLoConfig, Keyed, MemoryStore, Refill, Sequence, SequenceConfig, admin};
+use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 use tokio::time::{Instant, timeout};
 
 use crate::support::{ForgetfulStore, assert_fails, faulty_store, ms, outage, secs};
@@ -45,7 +51,7 @@ async fn many_callers_share_one_opening_and_its_error_is_not_kept() {
     assert!(
         handles
             .iter()
-            .all(|it| it.as_ref().unwrap().name() == "no/a")
+            .all(|handle| handle.as_ref().unwrap().name() == "no/a")
     );
 }
 
@@ -102,4 +108,198 @@ async fn any_capacity_works() {
         let keyed = Keyed::new(faulty_store(), numbers()).capacity(capacity);
         assert_eq!([next(&keyed, "a").await, next(&keyed, "a").await], [1, 2]);
     }
+}
+
+#[tokio::test]
+async fn setting_the_capacity_keeps_one_handle_for_each_counter() {
+    let before = Keyed::new(faulty_store(), numbers().cache(10));
+    let held = before.get("a").await.unwrap();
+    assert_eq!(next(&before, "a").await, 1);
+    next(&before, "b").await;
+
+    let after = before.clone().capacity(1);
+    assert_eq!(next(&after, "a").await, 2);
+    assert_eq!(held.next_value().await.unwrap(), 3);
+    assert!(before.try_get("b").is_none(), "it holds for every clone");
+    assert_eq!(after.stats().issued, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn ready_fails_as_a_new_key_would_and_creates_nothing() {
+    let store = faulty_store();
+    let keyed = Keyed::new(store.clone(), numbers());
+    keyed.ready().await.unwrap();
+    let ids = HiLoConfig::new("ids").create_if_missing(true);
+    let paced = Keyed::new(ForgetfulStore::new(), ids.clone());
+    paced.ready().await.unwrap();
+    assert_eq!(admin::list(store.clone(), "").await.unwrap(), [""; 0]);
+
+    let too_long = SequenceConfig::new("n".repeat(254));
+    for config in [numbers().min(5).max(1), numbers().cache(0), too_long] {
+        let keyed = Keyed::new(store.clone(), config);
+        assert_fails(keyed.ready().await, InvalidInput, &[]);
+    }
+    let too_few = ids.increment_size(50).refill(Refill::adaptive().at_most(9));
+    let too_few = Keyed::new(store.clone(), too_few);
+    assert_fails(too_few.ready().await, InvalidInput, &["at_most"]);
+
+    // On a guarded store `get` cannot create a Sequence, and `create` can.
+    let by_get = Keyed::new(ForgetfulStore::new(), numbers());
+    assert_fails(by_get.ready().await, NotFound, &["\"no\"", "guarded"]);
+    let by_create = Keyed::new(ForgetfulStore::new(), SequenceConfig::new("no"));
+    by_create.create("?").await.unwrap();
+    by_create.ready().await.unwrap();
+
+    next(&keyed, "a").await;
+    store.set_faults(outage());
+    assert_fails(keyed.ready().await, Unavailable, &["injected"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stats_keep_what_evicted_removed_and_replaced_handles_did() {
+    let store = faulty_store();
+    let keyed = Keyed::new(store.clone(), numbers().cache(10)).capacity(3);
+    for key in 1..=20 {
+        next(&keyed, key).await;
+        let stats = keyed.stats();
+        assert_eq!((stats.issued, stats.refills, stats.waits), (key, key, key));
+        assert_eq!(stats.held, 9 * key.min(3));
+    }
+
+    let held = keyed.get("held").await.unwrap();
+    assert_eq!(held.next_value().await.unwrap(), 1);
+    assert!(keyed.remove("held"));
+    assert!(!keyed.remove("held"));
+    assert_eq!(held.next_value().await.unwrap(), 2);
+    assert_eq!(keyed.stats().issued, 22);
+    drop(held);
+    assert_eq!(next(&keyed, "held").await, 11, "the counter has stayed");
+    assert_eq!(keyed.stats().issued, 23);
+
+    let replaced = keyed.get("held").await.unwrap();
+    admin::drop(store, "no/held").await.unwrap();
+    keyed.create("held").await.unwrap();
+    assert_eq!(replaced.next_value().await.unwrap(), 12);
+    assert_eq!(keyed.stats().issued, 24);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stats_count_failed_opens_and_show_the_key_nearest_its_end() {
+    let store = faulty_store();
+    let keyed = Keyed::new(store.clone(), numbers().max(100));
+    for (key, count) in [("a", 10), ("b", 95), ("c", 20)] {
+        let counter = keyed.get(key).await.unwrap();
+        counter.next_range(count).await.unwrap();
+    }
+    assert_eq!((keyed.stats().headroom, keyed.stats().span), (5, 100));
+
+    assert_fails(keyed.create("a").await, AlreadyExists, &[]);
+    store.set_faults(outage());
+    join_all((0..5).map(|_| keyed.get("new"))).await;
+    assert_eq!((keyed.stats().failures, keyed.stats().errors), (1, 5));
+    assert_fails(keyed.create("new").await, Unavailable, &[]);
+    assert_eq!((keyed.stats().failures, keyed.stats().errors), (2, 6));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 3)]
+async fn stats_never_go_down_while_handles_come_and_go() {
+    let keyed = Keyed::new(MemoryStore::new(), numbers().cache(4)).capacity(8);
+    let drawers = [1, 2, 3].map(|step| {
+        let keyed = keyed.clone();
+        tokio::spawn(async move {
+            for round in 0..2000 {
+                next(&keyed, round * step % 31).await;
+                keyed.remove(&(round % 37).to_string());
+            }
+        })
+    });
+    let mut refills = 0;
+    while !drawers.iter().all(|drawer| drawer.is_finished()) {
+        let earlier = std::mem::replace(&mut refills, keyed.stats().refills);
+        assert!(refills >= earlier, "{refills} after {earlier}");
+        std::thread::yield_now();
+    }
+    assert_eq!(keyed.stats().issued, 6000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_whose_counter_was_dropped_is_forgotten() {
+    let store = faulty_store();
+    let keyed = Keyed::new(store.clone(), numbers());
+    let stale = keyed.get("a").await.unwrap();
+    stale.next_range(5).await.unwrap();
+    admin::drop(store, "no/a").await.unwrap();
+    assert_fails(stale.next_value().await, NotFound, &[]);
+
+    assert!(keyed.try_get("a").is_none());
+    assert_eq!(next(&keyed, "a").await, 1);
+    assert_eq!((keyed.stats().issued, keyed.stats().errors), (6, 1));
+}
+
+/// Keeps each series under the name that Prometheus would show.
+#[derive(Default)]
+struct Series(Mutex<BTreeMap<String, Arc<AtomicU64>>>);
+
+impl Series {
+    fn register(&self, key: &Key) -> Arc<AtomicU64> {
+        let labels = key.labels();
+        let labels = labels.map(|label| format!("{}={}", label.key(), label.value()));
+        let name = format!("{}{{{}}}", key.name(), Vec::from_iter(labels).join(","));
+        Arc::clone(self.0.lock().unwrap().entry(name).or_default())
+    }
+}
+
+impl Recorder for Series {
+    fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
+        Counter::from_arc(self.register(key))
+    }
+
+    fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
+        Gauge::from_arc(self.register(key))
+    }
+
+    fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+        Histogram::noop()
+    }
+}
+
+#[test]
+fn each_figure_is_one_series_however_often_it_is_recorded() {
+    let mut stats = id_core::Stats::default();
+    [stats.issued, stats.refills, stats.waits] = [1, 2, 3];
+    [stats.failures, stats.errors, stats.recoveries] = [4, 5, 6];
+    [stats.held, stats.headroom, stats.span] = [7, 8, 9];
+    stats.waited = ms(250);
+    let series = Series::default();
+    for _ in 0..2 {
+        metrics::with_local_recorder(&series, || stats.record_metrics("no"));
+    }
+    let series = series.0.into_inner().unwrap();
+    let lines = series.iter().map(|(name, value)| {
+        let bits = value.load(SeqCst);
+        if name.contains("_total") {
+            format!("{name} {bits}")
+        } else {
+            format!("{name} {}", f64::from_bits(bits))
+        }
+    });
+    assert_eq!(
+        Vec::from_iter(lines),
+        [
+            "ids_errors_total{counter=no} 5",
+            "ids_failures_total{counter=no} 4",
+            "ids_headroom{counter=no} 8",
+            "ids_held{counter=no} 7",
+            "ids_issued_total{counter=no} 1",
+            "ids_recoveries_total{counter=no} 6",
+            "ids_refills_total{counter=no} 2",
+            "ids_span{counter=no} 9",
+            "ids_waited_seconds{counter=no} 0.25",
+            "ids_waits_total{counter=no} 3",
+        ]
+    );
 }

@@ -3,9 +3,12 @@
 mod altering;
 mod as_string;
 mod bad_input;
+mod bulk;
+mod colocated;
 mod damaged_records;
 mod errors;
 mod external;
+mod external_faults;
 mod keyed;
 mod layers;
 mod recovery;

@@ -233,3 +233,16 @@ async fn a_range_that_does_not_fit_takes_nothing_from_other_handles() {
     assert_eq!(other.next_value().await.unwrap(), 11);
     assert_eq!(cached.next_value().await.unwrap(), 2);
 }
+
+#[tokio::test]
+async fn use_is_measured_from_the_start() {
+    let store = MemoryStore::new();
+    let config = SequenceConfig::new("s").start(10_000).min(i64::MIN);
+    let sequence = Sequence::create(store.clone(), config.max(9_999_999_999))
+        .await
+        .unwrap();
+    sequence.next_ids(100).await.unwrap();
+    assert_eq!(sequence.stats().span, 9_999_990_000);
+    let description = admin::describe(store, "s").await.unwrap();
+    assert_eq!(description.state, admin::State::Ready);
+}

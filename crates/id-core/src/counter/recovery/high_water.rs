@@ -1,13 +1,15 @@
 //! What a handle remembers of its own grants, so that it notices a store that has gone back.
 //!
-//! This is the only guard on a trusted store, and the last one on a guarded store.
+//! This is the only guard on a trusted store, and the last one on a guarded store. On a colocated
+//! store it holds within one run of the server.
 
+use std::iter;
 use std::sync::Mutex;
 
-use crate::counter::{Grant, Snapshot};
+use crate::counter::{Grant, Seen, Snapshot};
 use crate::lock::lock;
 use crate::model::{Doubt, Kind};
-use crate::store::Revision;
+use crate::store::{Revision, ServerRun};
 
 /// How many of a sequence's earlier revisions are remembered. Each alter or restart adds one.
 const MAX_REPLACED_REVISIONS: usize = 16;
@@ -20,13 +22,15 @@ pub(crate) struct HighWater(Mutex<Reached>);
 /// that a grant which overtakes the request raises no alarm.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reached {
+    /// The run that all the rest was seen under. `None` if the handle is not colocated.
+    run: Option<ServerRun>,
     /// A HiLo's highest ID, or the last value of a sequence's latest grant.
     pub value: Option<i64>,
-    /// Where a sequence's latest grant left its record. A restart lowers the mark, so marks can be
+    /// Where the latest grant left the record. A restart lowers a sequence's mark, so marks can be
     /// compared only within one revision.
     position: Option<Position>,
     /// Revisions of a sequence that were seen to be replaced. Only a loss brings one back.
-    replaced: Vec<Revision>,
+    replaced: Box<[Revision]>,
     /// A revision whose mark was seen too low. Discarded grants may since have raised that mark.
     rolled_back: Option<Revision>,
 }
@@ -38,26 +42,57 @@ struct Position {
 }
 
 impl HighWater {
+    /// For a handle that has just found its record. A guarded counter keeps its own rules, and
+    /// follows no run.
+    pub fn at_open(snapshot: &Snapshot) -> Self {
+        Self(Mutex::new(Reached {
+            run: snapshot.seen.run.filter(|_| !snapshot.definition.guarded),
+            ..Reached::default()
+        }))
+    }
+
+    /// The run that a reply named, if this handle follows runs.
+    pub fn run_of(&self, seen: &Seen) -> Option<ServerRun> {
+        seen.run.filter(|_| lock(&self.0).run.is_some())
+    }
+
+    /// Forgets all that was seen under the run of `before`, unless that has been done already.
+    pub(super) fn enter_run(&self, before: &Reached, seen: &Seen) {
+        let mut now = lock(&self.0);
+        if now.run == before.run {
+            *now = Reached {
+                run: seen.run,
+                ..Reached::default()
+            };
+        }
+    }
+
     pub fn reached(&self) -> Reached {
         lock(&self.0).clone()
     }
 
     /// Notes that a HiLo was granted IDs up to `last_id`, from a mark that stood at `found_id`.
     ///
-    /// Returns false if the mark had gone back. The caller must then discard the grant, and the
-    /// next [`settle`](super::settle) puts the doubt on record.
+    /// Returns false if the mark had gone back, or the run has changed. The caller must then discard
+    /// the grant, and the next [`settle`](super::settle) puts the doubt on record or follows the run.
     pub fn accept_ids(
         &self,
         before: &Reached,
         revision: Revision,
+        grant: &Grant,
         found_id: i64,
         last_id: i64,
     ) -> bool {
         let mut now = lock(&self.0);
+        if before.has_other_run_than(&grant.seen) || now.has_other_run_than(&grant.seen) {
+            return false;
+        }
         if before.value.is_some_and(|highest| found_id < highest) {
             now.rolled_back = Some(revision);
         } else {
             now.value = now.value.max(Some(last_id));
+            let mark = now.mark_at(revision).unwrap_or(0).max(grant.to);
+            now.position = Some(Position { revision, mark });
         }
         now.rolled_back != Some(revision)
     }
@@ -71,15 +106,21 @@ impl HighWater {
         last_value: Option<i64>,
     ) -> bool {
         let mut now = lock(&self.0);
+        if before.has_other_run_than(&grant.seen) || now.has_other_run_than(&grant.seen) {
+            return false;
+        }
         if before.is_beyond(revision, grant.found) {
             now.rolled_back = Some(revision);
         }
         if now.rolled_back == Some(revision) {
             return false;
         }
-        if let Some(earlier) = before.position.filter(|it| it.revision != revision) {
-            now.replaced.insert(0, earlier.revision);
-            now.replaced.truncate(MAX_REPLACED_REVISIONS);
+        if let Some(earlier) = before
+            .position
+            .filter(|position| position.revision != revision)
+        {
+            let replaced = iter::once(&earlier.revision).chain(&now.replaced);
+            now.replaced = replaced.take(MAX_REPLACED_REVISIONS).copied().collect();
         }
         // Replies can arrive out of order.
         if !now.is_beyond(revision, grant.to) {
@@ -92,19 +133,26 @@ impl HighWater {
 }
 
 impl Reached {
+    pub(super) fn has_other_run_than(&self, seen: &Seen) -> bool {
+        self.run.is_some() && self.run != seen.run
+    }
+
     /// Whether a sequence was seen to go further than `mark` at `revision`.
     fn is_beyond(&self, revision: Revision, mark: i64) -> bool {
         self.replaced.contains(&revision) || self.mark_at(revision) > Some(mark)
     }
 
-    fn mark_at(&self, revision: Revision) -> Option<i64> {
-        let position = self.position.filter(|it| it.revision == revision)?;
+    pub(super) fn mark_at(&self, revision: Revision) -> Option<i64> {
+        let position = self
+            .position
+            .filter(|position| position.revision == revision)?;
         Some(position.mark)
     }
 
     /// The doubt to put on record, if the record has gone back and does not yet say how far.
     pub(super) fn unrecorded_loss(&self, snapshot: &Snapshot) -> Option<Doubt> {
-        let (revision, mark) = (snapshot.revision, snapshot.mark);
+        let revision = snapshot.revision;
+        let mark = snapshot.mark;
         let seen_too_low = self.rolled_back == Some(revision);
         match snapshot.definition.kind {
             Kind::HiLo(formula) => {

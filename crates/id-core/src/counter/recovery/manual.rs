@@ -1,6 +1,6 @@
 //! Recovery by an operator, for counters that the clock does not bound.
 
-use super::stamp_as;
+use super::stamps::stamp_as;
 use crate::counter::{Counter, Snapshot, not_found};
 use crate::model::{Definition, Doubt, Kind};
 use crate::retry::{ROUNDS, contended};

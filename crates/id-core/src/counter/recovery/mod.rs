@@ -25,130 +25,50 @@
 //! the store's clock. So that time bounds it all, give or take the margin ([`time_bounds`]). A fixed
 //! jump would not do: the jump itself can be lost. For any other counter, an operator gives the
 //! bound ([`recover`]). [`slot`] adds two shortcuts for Snowflakes.
+//!
+//! A colocated store makes another promise, whose argument is in `refill/confirmation.rs`. There,
+//! [`settle`] follows the server to its new run in place of doubting the counter.
 
+mod doubt;
 mod high_water;
 mod manual;
 mod slot;
+mod stamps;
 
+use futures_util::TryFutureExt;
 use tokio::time::Instant;
 
 pub(crate) use self::high_water::HighWater;
+use self::high_water::Reached;
 pub(crate) use self::manual::{
     Past, check_implicit_creation, check_is_past, check_recovery, recover,
 };
 pub(crate) use self::slot::{Slot, grant_by_swap, settle_slot};
+pub(crate) use self::stamps::create;
+use self::stamps::{adopt_long_stamp, record_doubt, stamp};
 use crate::Result;
-use crate::counter::{Counter, Grant, Mark, Seen, Snapshot, not_found};
-use crate::model::{Definition, Doubt, Kind, LongStamp, time_bounds};
+use crate::counter::{Counter, Grant, Seen, Snapshot, not_found};
+use crate::model::{Definition, Doubt, Kind, time_bounds};
 use crate::retry::{Backoff, ROUNDS, contended};
 use crate::store::Reserve;
 
-impl Definition {
-    pub fn recovers_alone(&self) -> bool {
-        match self.kind {
-            Kind::HiLo(formula) => formula.paced,
-            Kind::Sequence(_) => false,
-            Kind::Snowflake(_) | Kind::Slot => self.guarded,
-        }
-    }
-
-    pub fn needs_witness(&self) -> bool {
-        self.guarded || self.recovers_alone()
-    }
-
-    fn in_doubt(&self, seen: &Seen) -> bool {
-        self.doubt.is_some() || self.stamp_differs(seen) || self.long_stamp_differs(seen)
-    }
-
-    fn stamp_differs(&self, seen: &Seen) -> bool {
-        self.guarded && self.stamp != seen.incarnation
-    }
-
-    /// A record that the first release wrote has no long stamp, and that alone is no doubt.
-    fn long_stamp_differs(&self, seen: &Seen) -> bool {
-        let both = self.long_stamp.as_ref().zip(seen.long_incarnation.as_ref());
-        self.guarded && both.is_some_and(|(stamp, seen)| stamp.incarnation != *seen)
-    }
-}
-
-impl Snapshot {
-    pub fn in_doubt(&self) -> bool {
-        self.definition.in_doubt(&self.seen)
-    }
-
-    /// Whether [`settle`] would leave the record as it is.
-    pub fn is_settled(&self) -> bool {
-        !self.in_doubt() && !self.lacks_long_stamp()
-    }
-
-    fn lacks_long_stamp(&self) -> bool {
-        let definition = &self.definition;
-        definition.guarded
-            && definition.long_stamp.is_none()
-            && self.seen.long_incarnation.is_some()
-    }
-
-    /// A doubt that clients of the first release cannot see until it is on record.
-    fn doubt_of_long_stamp_alone(&self) -> Option<Doubt> {
-        let (definition, seen) = (&self.definition, &self.seen);
-        let plain_to_all = definition.doubt.is_some() || definition.stamp_differs(seen);
-        (definition.long_stamp_differs(seen) && !plain_to_all).then_some(Doubt::POSSIBLE_LOSS)
-    }
-}
-
-/// Reserves at `snapshot`'s revision. `None` if that is refused, or the counter is now in doubt.
-pub(crate) async fn grant(
+/// Reserves at `snapshot`'s revision. `None` if that is refused, or the counter is now in doubt, or
+/// another run of a colocated server has answered.
+pub(crate) fn grant(
     counter: &Counter,
     snapshot: &Snapshot,
     request: Reserve,
-) -> Result<Option<Grant>> {
-    let grant = counter.reserve(request).await?;
-    Ok(grant.filter(|grant| !snapshot.definition.in_doubt(&grant.seen)))
-}
-
-/// Creates the record unless it exists, and says whether it did.
-pub(crate) async fn create(counter: &Counter, definition: &Definition, mark: i64) -> Result<bool> {
-    let new = Definition {
-        doubt: definition.needs_witness().then_some(Doubt::BeingCreated),
-        ..Definition::new(definition.kind, definition.guarded)
-    };
-    let Some(revision) = counter.create(&new, mark).await? else {
-        return Ok(false);
-    };
-    // A counter that cannot recover alone is created only by a caller who vouches that it is new.
-    if new.guarded && !new.recovers_alone() {
-        let ours = counter.read().await?.filter(|it| it.revision == revision);
-        if let Some(snapshot) = ours {
-            stamp(counter, &snapshot, mark).await?;
-        }
-    }
-    Ok(true)
-}
-
-/// Ends the doubt that `snapshot` shows, with the mark at `bound` or above. False if the record has
-/// changed since.
-async fn stamp(counter: &Counter, snapshot: &Snapshot, bound: i64) -> Result<bool> {
-    let mark = snapshot.mark.max(bound);
-    stamp_as(counter, snapshot, snapshot.definition.kind, mark).await
-}
-
-/// As [`stamp`], with other settings and a mark that belongs to them.
-async fn stamp_as(counter: &Counter, snapshot: &Snapshot, kind: Kind, mark: i64) -> Result<bool> {
-    let mut sound = Definition::new(kind, snapshot.definition.guarded);
-    if sound.guarded {
-        let seen = snapshot.seen.clone();
-        sound.stamp = seen.incarnation;
-        sound.long_stamp = seen.long_incarnation.map(|incarnation| LongStamp {
-            incarnation,
-            adopted: false,
-        });
-    }
-    let mark = Mark::SetIfUnchanged(mark);
-    Ok(counter.replace(snapshot, &sound, mark).await?.is_some())
+) -> impl Future<Output = Result<Option<Grant>>> + Send {
+    let has_same_run =
+        |grant: &Grant| snapshot.definition.guarded || grant.seen.run == snapshot.seen.run;
+    counter.reserve(request).map_ok(move |grant| {
+        let grant = grant.filter(has_same_run);
+        grant.filter(|grant| !snapshot.definition.in_doubt(&grant.seen))
+    })
 }
 
 /// Reads the record until it is not in doubt, recovering it if the clock can. `recreate` is what to
-/// create if it is missing.
+/// create if it is missing, and was either lost with a colocated server's run or recovers alone.
 pub(crate) async fn settle(
     counter: &Counter,
     recreate: Option<&Definition>,
@@ -157,12 +77,24 @@ pub(crate) async fn settle(
     let mut was_missing = false;
     for _ in 0..ROUNDS {
         let reached = high_water.reached();
-        let Some(snapshot) = read_once_created(counter).await? else {
-            let definition = recreate.filter(|it| it.recovers_alone());
-            create(counter, definition.ok_or_else(not_found)?, 0).await?;
-            was_missing = true;
-            continue;
+        let snapshot = match read_once_created(counter).await? {
+            Ok(snapshot) => snapshot,
+            Err(seen) => {
+                let was_lost = reached.has_other_run_than(&seen);
+                let definition =
+                    recreate.filter(|definition| was_lost || definition.recovers_alone());
+                counter.set_vanished(definition.is_none());
+                let definition = definition.ok_or_else(not_found)?;
+                create(counter, definition, definition.kind.first_mark()).await?;
+                was_missing = true;
+                continue;
+            }
         };
+        counter.set_vanished(false);
+        if reached.has_other_run_than(&snapshot.seen) {
+            follow_run(counter, &snapshot, high_water, &reached).await?;
+            continue;
+        }
         let unrecorded = reached.unrecorded_loss(&snapshot);
         if let Some(doubt) = unrecorded.or(snapshot.doubt_of_long_stamp_alone()) {
             record_doubt(counter, &snapshot, doubt).await?;
@@ -201,43 +133,33 @@ pub(crate) async fn settle(
     Err(contended())
 }
 
-/// Gives a sound record the long incarnation of the very reading that showed it sound. So if the
-/// swap is delayed across a loss, it leaves a stamp that is already wrong.
-async fn adopt_long_stamp(counter: &Counter, snapshot: &Snapshot) -> Result<()> {
-    debug_assert!(!snapshot.in_doubt());
-    let mut definition = snapshot.definition.clone();
-    let adopted = matches!(definition.kind, Kind::Snowflake(_));
-    let seen = snapshot.seen.long_incarnation.clone();
-    definition.long_stamp = seen.map(|incarnation| LongStamp {
-        incarnation,
-        adopted,
-    });
-    counter.replace(snapshot, &definition, Mark::Keep).await?;
+/// Goes on under the run that `snapshot` shows. The mark is first raised past this handle's own
+/// grants. The promise does not need that, but fewer IDs are then given a second time.
+async fn follow_run(
+    counter: &Counter,
+    snapshot: &Snapshot,
+    high_water: &HighWater,
+    reached: &Reached,
+) -> Result<()> {
+    let own_mark = reached.mark_at(snapshot.revision).unwrap_or(0);
+    if own_mark > snapshot.mark {
+        let raise = counter.request(snapshot, 0, 0).floor(own_mark);
+        counter.reserve(raise).await?;
+    }
+    high_water.enter_run(reached, &snapshot.seen);
     Ok(())
 }
 
-/// Puts a doubt on record. Returns false if the record has changed since `snapshot`.
-async fn record_doubt(counter: &Counter, snapshot: &Snapshot, doubt: Doubt) -> Result<bool> {
-    let doubted = Definition {
-        doubt: Some(doubt),
-        ..snapshot.definition.clone()
-    };
-    Ok(counter
-        .replace(snapshot, &doubted, Mark::Keep)
-        .await?
-        .is_some())
-}
-
 /// Reads the record. One that only its creator can finish gets half of the timeout for that.
-async fn read_once_created(counter: &Counter) -> Result<Option<Snapshot>> {
+async fn read_once_created(counter: &Counter) -> Result<Result<Snapshot, Seen>> {
     let awaits_creator = |Snapshot { definition, .. }: &Snapshot| {
         definition.doubt == Some(Doubt::BeingCreated) && !definition.recovers_alone()
     };
     let deadline = Instant::now() + counter.timeout() / 2;
     let mut backoff = Backoff::new(counter.timeout());
     loop {
-        let found = counter.read().await?;
-        if !found.as_ref().is_some_and(awaits_creator) || Instant::now() >= deadline {
+        let found = counter.look().await?;
+        if !found.as_ref().is_ok_and(awaits_creator) || Instant::now() >= deadline {
             return Ok(found);
         }
         backoff.pause().await;

@@ -12,7 +12,7 @@
 
 use std::time::Duration;
 
-use super::{adopt_long_stamp, create, record_doubt, stamp};
+use super::stamps::{adopt_long_stamp, create, record_doubt, stamp};
 use crate::clock::duration;
 use crate::counter::{Counter, Snapshot};
 use crate::model::time_bounds::cannot_have_lapsed;

@@ -18,7 +18,8 @@ pub async fn first_to_succeed<T>(
     timeout: Duration,
 ) -> Result<T> {
     let head_start = timeout / (attempts.len() as u32 + 1);
-    let (mut waiting, mut running) = (attempts.into_iter(), FuturesUnordered::new());
+    let mut waiting = attempts.into_iter();
+    let mut running = FuturesUnordered::new();
     let mut failure = Error::new(ErrorKind::Unavailable, "there is no host to try");
     loop {
         running.extend(waiting.next());

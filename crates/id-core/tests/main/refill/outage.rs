@@ -2,11 +2,11 @@
 
 use futures_util::future::join_all;
 use id_core::testing::Faults;
-use id_core::{ErrorKind, HiLo, HiLoConfig};
+use id_core::{ErrorKind, HiLo, HiLoConfig, MemoryStore, Refill};
 use tokio::time::{Instant, sleep};
 
 use super::{adaptive, create, fixed};
-use crate::support::{Logs, assert_fails, draw, live_tasks, ms, outage, secs};
+use crate::support::{Logs, TokioClock, assert_fails, draw, live_tasks, ms, outage, secs, tamper};
 
 /// 50 callers, `apart_ms` apart, on a store that never answers.
 async fn assert_all_fail_on_time(config: HiLoConfig, apart_ms: u64) {
@@ -129,5 +129,34 @@ async fn an_idle_handle_has_no_task_whatever_the_store_does() {
         let calls = store.calls();
         sleep(secs(3600)).await;
         assert_eq!((live_tasks(), store.calls()), (0, calls));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_while_ids_are_held_gives_one_warning() {
+    let logs = Logs::capture();
+    let store = MemoryStore::new();
+    let config = HiLoConfig::new("ids").refill(Refill::adaptive().at_least(1000));
+    let config = config.clock(TokioClock::new());
+    let ids = HiLo::create(store.clone(), config).await.unwrap();
+    tamper(&store, "ids", |record| record.mark = 0).await;
+    for _ in 0..900 {
+        ids.next_id().await.unwrap();
+        sleep(ms(100)).await;
+    }
+    assert!(ids.stats().failures > 1);
+    logs.assert_lines(1, &["WARN", "once no ID is held", "in doubt"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_that_gets_no_answer_is_repeated_without_a_reading() {
+    for faults in [outage(), Faults::none().hang(1.0)] {
+        let (store, ids) = create(fixed(1)).await;
+        store.set_faults(faults);
+        ids.next_id().await.unwrap_err();
+        store.set_faults(Faults::none());
+        let before = store.calls().total;
+        ids.next_id().await.unwrap();
+        assert_eq!(store.calls().total, before + 1);
     }
 }

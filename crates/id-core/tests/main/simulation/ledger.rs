@@ -29,6 +29,17 @@ impl Ledger {
         report.draws += 1;
     }
 
+    /// Notes an insert into a database that checks its keys itself.
+    pub fn inserted(&self, outcome: Result<bool, i64>) {
+        let mut report = self.0.lock().unwrap();
+        report.draws += 1;
+        if let Err(key) = outcome {
+            report
+                .duplicate
+                .get_or_insert(format!("the key {key} is taken"));
+        }
+    }
+
     pub fn refused(&self) {
         self.0.lock().unwrap().errors += 1;
     }

@@ -6,6 +6,7 @@
 
 mod alters;
 mod client;
+mod failovers;
 mod leases;
 mod ledger;
 mod losses;
@@ -72,6 +73,11 @@ fn a_lost_message_does_not_stall_a_snowflake() {
 #[test]
 fn a_sequence_that_is_altered_across_losses_repeats_nothing() {
     simulate(alters::scenario);
+}
+
+#[test]
+fn a_colocated_failover_causes_no_duplicate_key() {
+    simulate(failovers::scenario);
 }
 
 #[test]

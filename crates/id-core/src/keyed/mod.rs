@@ -1,26 +1,23 @@
 //! One counter for each key, opened on demand.
 
+mod cache;
+mod handle;
+mod rehearsal;
+
 use std::collections::HashMap;
 use std::fmt;
-use std::hash::RandomState;
 use std::sync::{Arc, Mutex};
 
-use quick_cache::sync::Cache;
-use quick_cache::{Lifecycle, OptionsBuilder, UnitWeighter};
 use tokio::sync::OnceCell;
 
-use self::sealed::Handle;
-use crate::config::Config;
+use self::cache::HandleCache;
+use self::handle::{Handle, Store};
+pub use self::handle::{Keyable, KeyedConfig};
+use self::rehearsal::rehearse;
 use crate::lock::lock;
-use crate::{Error, HiLo, HiLoConfig, HiSource, Result, Sequence, SequenceConfig};
+use crate::{Error, ErrorKind, HiSource, Result, Stats};
 
-const DEFAULT_CAPACITY: usize = 10_000;
-/// The cache sizes its bookkeeping by an estimate, which must not overflow.
-const MAX_ESTIMATE: usize = 1 << 20;
-
-type Store = Arc<dyn HiSource>;
-
-/// A [`Sequence`] or a [`HiLo`] for each key, such as a tenant or a year.
+/// A [`Sequence`](crate::Sequence) or a [`HiLo`](crate::HiLo) for each key, such as a tenant or a year.
 ///
 /// The key `2026/acme` under a config named `order-no` is the counter `order-no/2026/acme`. A
 /// number that starts again each year has the year in its key, so nothing is ever reset. Keys are
@@ -45,18 +42,9 @@ pub struct Keyed<G: Keyable>(Arc<Shared<G>>);
 struct Shared<G: Keyable> {
     store: Store,
     config: G::Config,
-    handles: Cache<String, G, UnitWeighter, RandomState, KeepHeldHandles>,
+    handles: HandleCache<G>,
     /// The keys that are being opened. All who ask meanwhile share the outcome, even an error.
     opening: Mutex<HashMap<String, Arc<OnceCell<Result<G>>>>>,
-}
-
-/// The generators that a [`Keyed`] can hold: [`Sequence`] and [`HiLo`].
-pub trait Keyable: Handle {}
-
-/// The configs that make a [`Keyed`]: [`SequenceConfig`] and [`HiLoConfig`].
-pub trait KeyedConfig: Sized {
-    /// The generator that this is a config of.
-    type Generator: Keyable + Handle<Config = Self>;
 }
 
 impl<G: Keyable> Keyed<G> {
@@ -66,36 +54,25 @@ impl<G: Keyable> Keyed<G> {
         C: KeyedConfig<Generator = G>,
         G: Handle<Config = C>,
     {
-        Self::with_capacity(Arc::new(store), config, DEFAULT_CAPACITY)
-    }
-
-    /// How many handles stay open, 10,000 by default. Set it before the first use.
-    ///
-    /// Beyond that, handles that nobody holds are closed, and what they had reserved is a gap.
-    #[must_use]
-    pub fn capacity(self, capacity: usize) -> Self {
-        Self::with_capacity(Arc::clone(&self.0.store), self.0.config.clone(), capacity)
-    }
-
-    fn with_capacity(store: Store, config: G::Config, capacity: usize) -> Self {
-        // One shard, because several would each evict before the whole is full.
-        let options = OptionsBuilder::new()
-            .shards(1)
-            .estimated_items_capacity(capacity.min(MAX_ESTIMATE))
-            .weight_capacity(capacity as u64)
-            .build()
-            .expect("both capacities are given");
-        // The keys come from users, so the hash must withstand chosen ones.
-        let hasher = RandomState::new();
         Self(Arc::new(Shared {
-            store,
+            store: Arc::new(store),
             config,
-            handles: Cache::with_options(options, UnitWeighter, hasher, KeepHeldHandles),
+            handles: HandleCache::new(),
             opening: Mutex::default(),
         }))
     }
 
+    /// How many handles stay open, 10,000 by default. It holds for every clone.
+    ///
+    /// Beyond that, handles that nobody holds are closed, and what they had reserved is a gap.
+    #[must_use]
+    pub fn capacity(self, capacity: usize) -> Self {
+        self.0.handles.set_capacity(capacity);
+        self
+    }
+
     /// The handle for `key`. It is opened once, however many callers ask at the same time.
+    /// After a draw has found that its counter was dropped, it is opened again.
     ///
     /// # Errors
     /// `InvalidInput` if the key is empty or makes an invalid name, and otherwise those of the
@@ -108,7 +85,7 @@ impl<G: Keyable> Keyed<G> {
         match self.try_get(key) {
             Some(handle) => Ok(handle),
             // Boxed, to keep the caller's future small.
-            None => Box::pin(self.open(key)).await,
+            None => (Box::pin(self.open(key)).await).inspect_err(|_| self.0.handles.count_error()),
         }
     }
 
@@ -139,10 +116,63 @@ impl<G: Keyable> Keyed<G> {
     /// # }
     /// ```
     pub async fn create(&self, key: &str) -> Result<G> {
-        let handle = G::create_in(Arc::clone(&self.0.store), self.config_for(key)?).await?;
-        // In place of any handle on an earlier counter of that name.
-        self.0.handles.insert(key.into(), handle.clone());
-        Ok(handle)
+        let handles = &self.0.handles;
+        let created = G::create_in(Arc::clone(&self.0.store), self.config_for(key)?).await;
+        match &created {
+            Ok(handle) => handles.insert(key, handle.clone()),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            Err(_) => {
+                handles.count_failure();
+                handles.count_error();
+            }
+        }
+        created
+    }
+
+    /// Forgets the handle for `key`, and says whether there was one. The counter stays in the store,
+    /// and the next [`get`](Self::get) opens it again.
+    ///
+    /// What the handle had reserved is a gap. Whoever still holds it can go on drawing from it.
+    pub fn remove(&self, key: &str) -> bool {
+        self.0.handles.remove(key)
+    }
+
+    /// Resolves if a new key could be drawn from. It is for a readiness check, and asks the store
+    /// each time. It creates no counter, but creates a SQL store's table if that is missing.
+    ///
+    /// With `create_if_missing`, it checks what [`get`](Self::get) would do with a new key. Without,
+    /// it checks what [`create`](Self::create) would.
+    ///
+    /// # Errors
+    /// The error that a new key would get, such as `Refused` if the table is missing and the role
+    /// may not create it.
+    ///
+    /// # Cancel safety
+    /// Safe to drop and to repeat.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> id_core::Result<()> {
+    /// # let store = id_core::MemoryStore::new();
+    /// let config = id_core::SequenceConfig::new("order-no").create_if_missing(true);
+    /// id_core::Keyed::new(store.clone(), config).ready().await?;
+    /// assert!(id_core::admin::list(store, "").await?.is_empty());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn ready(&self) -> Result<()> {
+        let rehearsed = rehearse::<G>(&self.0.store, self.config_for("?")?).await;
+        rehearsed.map_err(|error| error.about(self.name()))
+    }
+
+    /// The sums over every key so far, also those whose handles were closed, so no count goes down.
+    /// It visits each open handle, and does not call the store.
+    ///
+    /// An open that fails adds one to `failures`, and each caller that it fails adds one to `errors`.
+    /// `headroom` and `span` are those of the open key with the smallest share left, or 0 if none is
+    /// open.
+    pub fn stats(&self) -> Stats {
+        self.0.handles.stats()
     }
 
     /// The prefix of its counters' names, without the `/`.
@@ -151,7 +181,8 @@ impl<G: Keyable> Keyed<G> {
     }
 
     async fn open(&self, key: &str) -> Result<G> {
-        let (shared, config) = (&*self.0, self.config_for(key)?);
+        let shared = &*self.0;
+        let config = self.config_for(key)?;
         let outcome = Arc::clone(lock(&shared.opening).entry(key.into()).or_default());
         let opening = Opening {
             shared,
@@ -163,9 +194,12 @@ impl<G: Keyable> Keyed<G> {
             if let Some(handle) = shared.handles.get(key) {
                 return Ok(handle);
             }
-            let handle = G::open_in(Arc::clone(&shared.store), config).await?;
-            shared.handles.insert(key.into(), handle.clone());
-            Ok(handle)
+            let opened = G::open_in(Arc::clone(&shared.store), config).await;
+            match &opened {
+                Ok(handle) => shared.handles.insert(key, handle.clone()),
+                Err(_) => shared.handles.count_failure(),
+            }
+            opened
         };
         let outcome = opening.outcome.as_ref().expect("taken only in drop");
         outcome.get_or_init(open).await.clone()
@@ -196,22 +230,10 @@ impl<G: Keyable> Drop for Opening<'_, G> {
         };
         let is_listed = opening
             .get(self.key)
-            .is_some_and(|it| Arc::ptr_eq(it, &ours));
+            .is_some_and(|listed| Arc::ptr_eq(listed, &ours));
         if is_listed && (ours.initialized() || Arc::strong_count(&ours) == 2) {
             opening.remove(self.key);
         }
-    }
-}
-
-/// A second handle on one counter would hand out values out of order with the first.
-#[derive(Clone)]
-struct KeepHeldHandles;
-
-impl<G: Keyable> Lifecycle<String, G> for KeepHeldHandles {
-    type RequestState = ();
-
-    fn is_pinned(&self, _: &String, handle: &G) -> bool {
-        handle.is_held_elsewhere()
     }
 }
 
@@ -220,61 +242,3 @@ impl<G: Keyable> fmt::Debug for Keyed<G> {
         f.debug_tuple("Keyed").field(&self.name()).finish()
     }
 }
-
-mod sealed {
-    use crate::Result;
-    use crate::keyed::Store;
-
-    /// What `Keyed` needs of a generator. Users cannot name it, so it can change.
-    pub trait Handle: Clone + Send + Sync + 'static {
-        type Config: Clone + Send + Sync;
-
-        fn open_in(store: Store, config: Self::Config)
-        -> impl Future<Output = Result<Self>> + Send;
-        fn create_in(
-            store: Store,
-            config: Self::Config,
-        ) -> impl Future<Output = Result<Self>> + Send;
-        fn name_in(config: &Self::Config) -> &str;
-        fn renamed(config: &Self::Config, name: String) -> Self::Config;
-        fn is_held_elsewhere(&self) -> bool;
-    }
-}
-
-macro_rules! keyable {
-    ($generator:ident, $config:ident) => {
-        impl Keyable for $generator {}
-
-        impl KeyedConfig for $config {
-            type Generator = $generator;
-        }
-
-        impl Handle for $generator {
-            type Config = $config;
-
-            async fn open_in(store: Store, config: $config) -> Result<Self> {
-                Self::open(store, config).await
-            }
-
-            async fn create_in(store: Store, config: $config) -> Result<Self> {
-                Self::create(store, config).await
-            }
-
-            fn name_in(config: &$config) -> &str {
-                &config.base().name
-            }
-
-            fn renamed(config: &$config, name: String) -> $config {
-                let mut config = config.clone();
-                config.base_mut().name = name;
-                config
-            }
-
-            fn is_held_elsewhere(&self) -> bool {
-                self.has_clones()
-            }
-        }
-    };
-}
-keyable!(HiLo, HiLoConfig);
-keyable!(Sequence, SequenceConfig);
