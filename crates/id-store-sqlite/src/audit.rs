@@ -119,7 +119,8 @@ fn judge_links(hard_links: u64) -> Verdict {
 }
 
 fn judge_file_system(number: u32) -> Verdict {
-    let name_in = |list: &[(u32, &'static str)]| list.iter().find(|it| it.0 == number).copied();
+    let name_in =
+        |list: &[(u32, &'static str)]| list.iter().find(|(known, _)| *known == number).copied();
     if let Some((_, name)) = name_in(NETWORK_FILE_SYSTEMS) {
         return Verdict::Unsafe(Finding::new(
             format!(
@@ -143,7 +144,9 @@ fn judge_version(number: i32) -> Option<Finding> {
     if matches!(number, 3_044_006..3_045_000 | 3_050_007..3_051_000 | 3_051_003..) {
         return None;
     }
-    let (major, minor, patch) = (number / 1_000_000, number / 1000 % 1000, number % 1000);
+    let major = number / 1_000_000;
+    let minor = number / 1000 % 1000;
+    let patch = number % 1000;
     Some(Finding::new(
         format!(
             "SQLite {major}.{minor}.{patch} has the WAL-reset bug, which in rare cases loses a \

@@ -75,6 +75,10 @@ impl Database {
             // With less than FULL, power loss undoes commits. macOS needs fullfsync as well.
             let durable = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
             database.connection.execute_batch(durable)?;
+            // Many counters change most pages in every few commits. By default they would not fit
+            // in the cache, and the log would be written back after every third. Each is 16 MiB.
+            let roomy = "PRAGMA cache_size = 4096; PRAGMA wal_autocheckpoint = 4096";
+            database.connection.execute_batch(roomy)?;
             database.find_tables(mode == OpenMode::Create)
         })?;
         Ok(database)

@@ -6,9 +6,6 @@ use std::path::Path;
 use id_core::{Error, ErrorKind};
 use rusqlite::ErrorCode;
 
-use crate::schema::VERSION;
-use crate::thread::QUEUE_LIMIT;
-
 #[derive(Debug)]
 pub(crate) enum Failure {
     NoFile,
@@ -17,9 +14,9 @@ pub(crate) enum Failure {
     ReadOnly,
     NoWal,
     Replaced,
-    NewerFormat(i64),
+    NewerFormat { found: i64, known: i64 },
     NoVersion,
-    QueueFull,
+    QueueFull { limit: usize },
     NoThread(io::Error),
     ThreadPanicked,
     Io(io::Error),
@@ -91,9 +88,9 @@ impl Failure {
                 "it or its -wal file was deleted or replaced while in use",
                 "stop every process that has it open, then advance each counter past the IDs in use",
             ),
-            Self::NewerFormat(found) => error(
+            Self::NewerFormat { found, known } => error(
                 NewerFormat,
-                &format!("it has format {found}, and this program knows only {VERSION}"),
+                &format!("it has format {found}, and this program knows only {known}"),
                 "upgrade the program",
             ),
             Self::NoVersion => error(
@@ -101,9 +98,9 @@ impl Failure {
                 "its id_format table is damaged",
                 "it should hold one row, with the format's version",
             ),
-            Self::QueueFull => error(
+            Self::QueueFull { limit } => error(
                 Unavailable,
-                &format!("{QUEUE_LIMIT} requests are waiting for it already"),
+                &format!("{limit} requests are waiting for it already"),
                 "see whether another connection keeps it locked, or use fewer counters at once",
             ),
             Self::NoThread(source) => {

@@ -42,9 +42,12 @@ fn get_file_id(path: &std::path::Path) -> io::Result<FileId> {
     use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, statx};
 
     match statx(CWD, path, AtFlags::empty(), StatxFlags::INO) {
-        Ok(it) => Ok((makedev(it.stx_dev_major, it.stx_dev_minor), it.stx_ino)),
+        Ok(file) => Ok((
+            makedev(file.stx_dev_major, file.stx_dev_minor),
+            file.stx_ino,
+        )),
         // Linux before 4.11 has no statx, and some sandboxes block it.
-        Err(rustix::io::Errno::NOSYS) => path.metadata().map(|it| (it.dev(), it.ino())),
+        Err(rustix::io::Errno::NOSYS) => path.metadata().map(|file| (file.dev(), file.ino())),
         Err(error) => Err(error.into()),
     }
 }

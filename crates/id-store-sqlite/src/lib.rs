@@ -7,6 +7,8 @@ mod failure;
 mod file_identity;
 mod operation;
 mod placement;
+mod queue;
+mod request;
 mod schema;
 mod thread;
 mod url;
@@ -22,7 +24,7 @@ use id_core::store::{
 use id_core::{Durability, HiSource, Result};
 
 use self::database::OpenMode;
-use self::operation::Audit;
+use self::operation::{Audit, CheckCreation};
 use self::thread::StoreThread;
 use self::url::Settings;
 
@@ -31,7 +33,9 @@ use self::url::Settings;
 /// Clones share one connection and one thread, which commits all waiting requests in one
 /// transaction. While 100,000 requests wait, a further one fails at once with `Unavailable`.
 #[derive(Clone)]
-pub struct SqliteStore(Arc<StoreThread>);
+pub struct SqliteStore {
+    thread: Arc<StoreThread>,
+}
 
 impl SqliteStore {
     /// Opens a file that exists. The store's tables are added with its first counter.
@@ -69,7 +73,8 @@ impl SqliteStore {
 
     async fn start(settings: Result<Settings>) -> Result<Self> {
         let settings = settings?.with_absolute_path()?;
-        let store = Self(Arc::new(StoreThread::start(settings).await?));
+        let thread = Arc::new(StoreThread::start(settings).await?);
+        let store = Self { thread };
         log_findings(&store).await;
         Ok(store)
     }
@@ -78,15 +83,15 @@ impl SqliteStore {
 #[async_trait]
 impl HiSource for SqliteStore {
     async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
-        self.0.call(request).await
+        self.thread.call(request).await
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-        self.0.call(request).await
+        self.thread.call(request).await
     }
 
     async fn list(&self, request: List) -> Result<Page> {
-        self.0.call(request).await
+        self.thread.call(request).await
     }
 
     fn durability(&self) -> Durability {
@@ -94,16 +99,22 @@ impl HiSource for SqliteStore {
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-        self.0.call(request).await
+        self.thread.call(request).await
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
-        self.0.call(Audit(self.0.path.clone())).await
+        self.thread.call(Audit(self.thread.path.clone())).await
+    }
+
+    async fn check_creation(&self) -> Result<()> {
+        self.thread.call(CheckCreation).await
     }
 }
 
 impl fmt::Debug for SqliteStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SqliteStore").field(&self.0.path).finish()
+        f.debug_tuple("SqliteStore")
+            .field(&self.thread.path)
+            .finish()
     }
 }

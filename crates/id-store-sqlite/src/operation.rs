@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use id_core::store::{Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, Witness};
+use id_core::store::{
+    Finding, GROUP_SEPARATOR, Get, List, Page, Record, Reply, Reserve, Reserved, Revision, Swap,
+    Witness,
+};
 use rusqlite::Connection;
 
 use crate::database::Access;
@@ -15,6 +18,12 @@ pub(crate) trait Operation: Send + 'static {
 
     fn access(&self) -> Access;
 
+    /// The record that it reads or writes, if it has one. A batch is sorted by this, so that the
+    /// requests for one record keep their order.
+    fn name(&self) -> &str {
+        ""
+    }
+
     /// `sql` is `None` if the file has no tables of ours, and so no records. After a rollback, this
     /// is called again in another transaction.
     fn run(&self, sql: Option<&Connection>) -> Result<Self::Output, Failure>;
@@ -25,6 +34,10 @@ impl Operation for Get {
 
     fn access(&self) -> Access {
         Access::Read
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn run(&self, sql: Option<&Connection>) -> Result<Self::Output, Failure> {
@@ -47,6 +60,10 @@ impl Operation for Swap {
         }
     }
 
+    fn name(&self) -> &str {
+        &self.name
+    }
+
     fn run(&self, sql: Option<&Connection>) -> Result<Self::Output, Failure> {
         let Some(sql) = sql else {
             // A creation would have added the tables, so this swap has nothing to write.
@@ -66,6 +83,10 @@ impl Operation for Reserve {
 
     fn access(&self) -> Access {
         Access::Write
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn run(&self, sql: Option<&Connection>) -> Result<Self::Output, Failure> {
@@ -92,6 +113,27 @@ impl Operation for List {
             Some(sql) => schema::list(sql, self),
             None => Ok(Page::new(Vec::new(), None)),
         }
+    }
+}
+
+/// Makes the writes of a creation and a reservation, and deletes the record before the commit. Only
+/// a write shows that the file is read-only or that the disk is full.
+pub(crate) struct CheckCreation;
+
+impl Operation for CheckCreation {
+    type Output = ();
+
+    fn access(&self) -> Access {
+        Access::Create
+    }
+
+    fn run(&self, sql: Option<&Connection>) -> Result<(), Failure> {
+        // Users' names never hold this.
+        let name = GROUP_SEPARATOR.to_string();
+        let revision = Revision::new(0);
+        Swap::create(&name, Record::new(0, "", revision)).run(sql)?;
+        Reserve::new(&name, revision, 1, 1).run(sql)?;
+        Swap::delete(&name, revision).run(sql).map(drop)
     }
 }
 

@@ -40,8 +40,8 @@ fn is_mount_point(path: &Path) -> Answer<bool> {
 
     let mount_root = StatxAttributes::MOUNT_ROOT;
     match statx(CWD, path, AtFlags::empty(), StatxFlags::empty()) {
-        Ok(it) if it.stx_attributes_mask.contains(mount_root) => {
-            Ok(it.stx_attributes.contains(mount_root))
+        Ok(found) if found.stx_attributes_mask.contains(mount_root) => {
+            Ok(found.stx_attributes.contains(mount_root))
         }
         Ok(_) => Err("this kernel does not tell, as Linux does from 5.8".into()),
         Err(rustix::io::Errno::NOSYS) => Err("statx is missing or blocked".into()),
@@ -58,7 +58,9 @@ fn file_system(path: &Path) -> Answer<u32> {
 
 #[cfg(unix)]
 fn count_hard_links(path: &Path) -> Answer<u64> {
-    let found = path.metadata().map_err(|it| format!("stat failed: {it}"))?;
+    let found = path
+        .metadata()
+        .map_err(|error| format!("stat failed: {error}"))?;
     Ok(std::os::unix::fs::MetadataExt::nlink(&found))
 }
 

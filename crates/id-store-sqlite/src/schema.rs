@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::failure::Failure;
 
-pub(crate) const VERSION: i64 = 1;
+const VERSION: i64 = 1;
 const PAGE: usize = 256;
 
 /// The version has a table, because `user_version` may be the application's. STRICT, because an
@@ -39,7 +39,10 @@ pub(crate) fn check_version(sql: &Connection) -> Result<(), Failure> {
     let mut query = sql.prepare_cached("SELECT max(version) FROM id_format")?;
     match query.query_row([], |row| row.get(0))? {
         Some(VERSION) => Ok(()),
-        Some(newer) if newer > VERSION => Err(Failure::NewerFormat(newer)),
+        Some(found) if found > VERSION => Err(Failure::NewerFormat {
+            found,
+            known: VERSION,
+        }),
         _ => Err(Failure::NoVersion),
     }
 }
@@ -59,9 +62,14 @@ pub(crate) fn get(sql: &Connection, name: &str) -> Result<Option<Record>, Failur
 
 pub(crate) fn put(sql: &Connection, name: &str, record: Option<Record>) -> Result<(), Failure> {
     match record {
-        Some(it) => sql
+        Some(Record {
+            mark,
+            definition,
+            revision,
+            ..
+        }) => sql
             .prepare_cached("REPLACE INTO id_records VALUES (?1, ?2, ?3, ?4)")?
-            .execute(params![name, it.mark, it.definition, it.revision.get()])?,
+            .execute(params![name, mark, definition, revision.get()])?,
         None => sql.execute("DELETE FROM id_records WHERE name = ?1", [name])?,
     };
     Ok(())

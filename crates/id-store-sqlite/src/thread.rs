@@ -1,25 +1,25 @@
 //! A store's one thread, which owns its connection, and the bounded queue that leads to it.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use id_core::store::kit::lock;
 use id_core::{Error, Result};
 use tokio::runtime::Handle;
-use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use crate::audit;
-use crate::batch::{self, Call, Request};
 use crate::database::Database;
 use crate::failure::Failure;
 use crate::operation::Operation;
+use crate::queue::Queue;
+use crate::request::{Call, Request};
 use crate::url::Settings;
+use crate::{audit, batch};
 
 /// The most requests that can wait. A generator has at most one refill waiting.
-pub(crate) const QUEUE_LIMIT: usize = 100_000;
+const QUEUE_LIMIT: usize = 100_000;
 
 /// The longest that dropping a store waits for its file to close. It has a bound because in a
 /// forked child the thread does not exist.
@@ -27,15 +27,16 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct StoreThread {
     pub path: PathBuf,
+    places_in_queue: Arc<Semaphore>,
     /// Dropping it ends the thread, so it is declared, and dropped, before `_ended`.
-    queue: mpsc::Sender<Box<dyn Request>>,
+    queue: mpsc::UnboundedSender<Box<dyn Request>>,
     _ended: WaitOffExecutor,
 }
 
 impl StoreThread {
     /// Starts the thread, and waits until it has opened the file.
     pub async fn start(settings: Settings) -> Result<Self> {
-        let (queue, requests) = mpsc::channel(QUEUE_LIMIT);
+        let (queue, arrivals) = mpsc::unbounded_channel();
         let (report_open, opened) = oneshot::channel();
         let (running, ended) = channel();
         let path = settings.path.clone();
@@ -44,7 +45,7 @@ impl StoreThread {
             match open_if_safe(&settings) {
                 Ok(mut database) => {
                     let _ = report_open.send(Ok(()));
-                    batch::serve_queue(&mut database, requests);
+                    batch::serve_queue(&mut database, Queue::new(arrivals));
                 }
                 Err(error) => drop(report_open.send(Err(error))),
             }
@@ -55,6 +56,7 @@ impl StoreThread {
         }
         let thread = Self {
             path,
+            places_in_queue: Arc::new(Semaphore::new(QUEUE_LIMIT)),
             queue,
             _ended: WaitOffExecutor(Some(WaitOnDrop(Mutex::new(ended)))),
         };
@@ -64,12 +66,12 @@ impl StoreThread {
 
     /// Queues `operation`, and waits for its commit.
     pub async fn call<O: Operation>(&self, operation: O) -> Result<O::Output> {
+        let Ok(place) = Arc::clone(&self.places_in_queue).try_acquire_owned() else {
+            return Err(Failure::QueueFull { limit: QUEUE_LIMIT }.into_error(&self.path));
+        };
         let (caller, answer) = oneshot::channel();
-        match self.queue.try_send(Box::new(Call::new(operation, caller))) {
-            Ok(()) => {}
-            Err(TrySendError::Full(_)) => return Err(Failure::QueueFull.into_error(&self.path)),
-            Err(TrySendError::Closed(_)) => return Err(self.stopped()),
-        }
+        let call = Box::new(Call::new(operation, caller, place));
+        self.queue.send(call).map_err(|_| self.stopped())?;
         answer.await.map_err(|_| self.stopped())?
     }
 

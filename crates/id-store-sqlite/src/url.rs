@@ -46,7 +46,8 @@ impl Settings {
             }
             _ => return Ok(false),
         }
-        if self.options.durability != Durability::Trusted {
+        // Colocated is accepted, so that one setting serves every environment.
+        if self.options.durability == Durability::Guarded {
             return Err(invalid("SQLite's durability is always trusted"));
         }
         Ok(true)
