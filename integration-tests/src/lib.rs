@@ -4,20 +4,24 @@
 
 mod backend;
 mod blocking_map;
+mod galera;
 mod mysql;
 mod postgres;
 mod process;
 mod proxy;
 mod redis;
+mod router;
 mod sql;
 mod topology;
 
 pub use self::redis::*;
 pub use backend::*;
 pub use blocking_map::*;
+pub use galera::*;
 pub use mysql::*;
 pub use postgres::*;
 pub use process::*;
 pub use proxy::*;
+pub use router::*;
 pub use sql::*;
 pub use topology::*;

@@ -85,12 +85,77 @@ impl MySql {
         command.arg(format!("--port={}", self.port));
         command.arg(format!("--socket={}", self.socket().display()));
         command.args(self.options.split_whitespace());
+        // Galera looks for its script there.
+        let path = std::env::var("PATH").unwrap_or_default();
+        command.env("PATH", format!("{}:{path}", self.folder.path().display()));
         let ready = "ready for connections";
         self.process = Some(Process::start(
             &mut command,
             &self.folder,
             ready,
             Signal::KILL,
+        ));
+    }
+
+    /// Restarts it with other options.
+    pub fn restart_with(&mut self, options: &str) {
+        self.options = options.into();
+        self.restart();
+    }
+
+    /// Shuts it down cleanly, and returns a stopped copy with a port of its own.
+    pub(crate) fn stop_and_copy(&mut self) -> Self {
+        self.sql("SHUTDOWN");
+        self.process.take().unwrap().wait();
+        let folder = Folder::unprivileged();
+        output(
+            unprivileged("cp", &folder)
+                .arg("-R")
+                .arg(self.file("data"))
+                .arg("."),
+        );
+        Self {
+            process: None,
+            options: String::new(),
+            port: Port::reserve(),
+            folder,
+        }
+    }
+
+    /// A path in its folder.
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Sends SIGKILL.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// Whether it is MariaDB, and not MySQL.
+    pub fn is_mariadb(&self) -> bool {
+        oracle_programs().is_none()
+    }
+
+    /// Makes it a read-only, asynchronous replica of what `primary` commits from now on.
+    pub fn replicate_from(&self, primary: &Self) {
+        let (show, change, source) = if self.is_mariadb() {
+            ("SHOW MASTER STATUS", "CHANGE MASTER", "MASTER")
+        } else {
+            (
+                "SHOW BINARY LOG STATUS",
+                "CHANGE REPLICATION SOURCE",
+                "SOURCE",
+            )
+        };
+        let status = primary.sql(show);
+        let mut status = status.split('\t');
+        let file = status.next().unwrap();
+        let position = status.next().unwrap();
+        self.sql(&format!(
+            "SET GLOBAL read_only = ON; {change} TO {source}_HOST='127.0.0.1', {source}_PORT={}, \
+             {source}_USER='admin', {source}_LOG_FILE='{file}', {source}_LOG_POS={position}; START REPLICA",
+            primary.port
         ));
     }
 

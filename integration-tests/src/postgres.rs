@@ -171,13 +171,18 @@ pub struct PgBouncer {
 impl PgBouncer {
     /// Starts one in front of `postgres`.
     pub fn start(postgres: &Postgres) -> Self {
+        Self::in_front_of(postgres.port(), "")
+    }
+
+    /// Starts one in front of a port. `settings` are further lines of its file.
+    pub fn in_front_of(server_port: u16, settings: &str) -> Self {
         let (port, folder) = (Port::reserve(), Folder::unprivileged());
         let config = format!(
-            "[databases]\npostgres = host=127.0.0.1 port={}\n\
+            "[databases]\npostgres = host=127.0.0.1 port={server_port}\n\
+             ids = host=127.0.0.1 port={server_port} dbname=postgres\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
              auth_type = scram-sha-256\nauth_file = users.txt\npool_mode = transaction\n\
-             default_pool_size = 4\nmax_client_conn = 300\nserver_round_robin = 1\n",
-            postgres.port
+             default_pool_size = 4\nmax_client_conn = 300\nserver_round_robin = 1\n{settings}\n"
         );
         for (name, text) in [
             ("pgbouncer.ini", &*config),
@@ -200,5 +205,10 @@ impl PgBouncer {
     /// The URL, with no options.
     pub fn url(&self) -> String {
         format!("postgres://admin:bounce@127.0.0.1:{}/postgres", self.port)
+    }
+
+    /// The URL of a second pool, on the same database.
+    pub fn second_pool_url(&self) -> String {
+        format!("postgres://admin:bounce@127.0.0.1:{}/ids", self.port)
     }
 }

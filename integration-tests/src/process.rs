@@ -210,6 +210,13 @@ impl Process {
         signal(self.child.id() as i32, which);
     }
 
+    /// Waits until it ends by itself.
+    pub fn wait(mut self) {
+        wait_until("the server ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
+    }
+
     pub fn kill(mut self) {
         self.stop = Signal::KILL;
     }

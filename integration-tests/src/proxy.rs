@@ -25,6 +25,8 @@ struct Rules {
     era: AtomicU64,
     /// A client address whose connections carry no data.
     cut_off_client: OnceLock<IpAddr>,
+    delay: Mutex<Duration>,
+    connections: AtomicU64,
     replacements: Mutex<Vec<(String, String)>>,
 }
 
@@ -52,6 +54,7 @@ impl Proxy {
             port: Port::reserve(),
             rules: Arc::default(),
         };
+        proxy.set_delay(delay);
         let listener = TcpListener::bind(("127.0.0.1", proxy.port())).unwrap();
         let rules = Arc::clone(&proxy.rules);
         thread::spawn(move || {
@@ -60,14 +63,20 @@ impl Proxy {
                 if born == STOPPED {
                     return;
                 }
-                let (rules, from) = (Arc::clone(&rules), client.peer_addr().ok());
+                rules.connections.fetch_add(1, SeqCst);
+                let delay = {
+                    let rules = Arc::clone(&rules);
+                    move || *rules.delay.lock().unwrap()
+                };
+                let rules = Arc::clone(&rules);
+                let from = client.peer_addr().ok();
                 let pass = move |chunk: &mut [u8]| {
                     rules.rewrite(chunk);
                     rules.is_open(born, from.map(|it| it.ip()))
                 };
                 if let Ok(server) = TcpStream::connect(("127.0.0.1", server)) {
                     pump(&client, &server, delay, pass.clone());
-                    pump(&server, &client, Duration::ZERO, pass);
+                    pump(&server, &client, || Duration::ZERO, pass);
                 }
             }
         });
@@ -77,6 +86,16 @@ impl Proxy {
     /// Its port.
     pub fn port(&self) -> u16 {
         self.port.get()
+    }
+
+    /// Changes what is added to every round trip, on open connections too.
+    pub fn set_delay(&self, delay: Duration) {
+        *self.rules.delay.lock().unwrap() = delay;
+    }
+
+    /// How many connections it has accepted.
+    pub fn connections(&self) -> u64 {
+        self.rules.connections.load(SeqCst)
     }
 
     /// Drops all data without a word, as a broken network does.
@@ -116,7 +135,7 @@ impl Drop for Proxy {
 fn pump(
     from: &TcpStream,
     to: &TcpStream,
-    delay: Duration,
+    delay: impl Fn() -> Duration + Send + 'static,
     pass: impl Fn(&mut [u8]) -> bool + Send + 'static,
 ) {
     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
@@ -126,7 +145,7 @@ fn pump(
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
             if pass(&mut buffer[..length]) {
-                let _ = send.send((Instant::now() + delay, buffer[..length].to_vec()));
+                let _ = send.send((Instant::now() + delay(), buffer[..length].to_vec()));
             }
         }
     });

@@ -19,6 +19,8 @@ pub const SQLX: &str = "sqlx+";
 /// # Errors
 /// The store's.
 pub async fn connect_any(url: &str) -> Result<Arc<dyn HiSource>> {
+    // With every feature on, rustls has two providers, and sqlx's `verify_ca` needs one to be picked.
+    let _already_picked = rustls::crypto::aws_lc_rs::default_provider().install_default();
     match url.strip_prefix(SQLX) {
         Some(url) => Ok(Arc::new(through_a_pool(url).await?)),
         None => id_store_any::connect(url).await,
@@ -39,6 +41,7 @@ async fn through_a_pool(url: &str) -> Result<SqlxStore> {
     let pool = PgPool::connect_lazy(url).unwrap();
     builder
         .durability(settings.options.durability)
+        .accept_risk(settings.options.accept_risk)
         .postgres(&pool)
         .await
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use id_core::Result;
-use id_core::store::{Get, Record, Reserve, Reserved, Swap, Witness};
+use id_core::store::{Get, Record, Reserve, Reserved, ServerRun, Swap, Witness};
 
 /// A request about one record.
 pub(crate) enum Request {
@@ -19,20 +19,30 @@ pub(crate) enum Answer {
     Swap(bool),
 }
 
+/// What a request does to its row, and so which privileges it needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Read,
+    Reserve,
+    Create,
+    Replace,
+    Delete,
+}
+
 impl Request {
     pub fn name(&self) -> &str {
         match self {
-            Self::Get(it) => &it.name,
-            Self::Reserve(it) => &it.name,
-            Self::Swap(it) => &it.name,
+            Self::Get(get) => &get.name,
+            Self::Reserve(reserve) => &reserve.name,
+            Self::Swap(swap) => &swap.name,
         }
     }
 
     pub fn wants_witness(&self) -> bool {
         match self {
-            Self::Get(it) => it.witness,
-            Self::Reserve(it) => it.witness,
-            Self::Swap(it) => it.witness,
+            Self::Get(get) => get.witness,
+            Self::Reserve(reserve) => reserve.witness,
+            Self::Swap(swap) => swap.witness,
         }
     }
 
@@ -40,13 +50,25 @@ impl Request {
     pub fn may_write(&self) -> bool {
         match self {
             Self::Get(_) => false,
-            Self::Reserve(it) => it.highest_from().is_some_and(|highest| it.floor <= highest),
-            Self::Swap(it) => it.if_revision.is_some() || it.replacement.is_some(),
+            Self::Reserve(reserve) => reserve
+                .highest_from()
+                .is_some_and(|highest| reserve.floor <= highest),
+            Self::Swap(swap) => swap.if_revision.is_some() || swap.replacement.is_some(),
         }
     }
 
     pub fn is_creation(&self) -> bool {
-        matches!(self, Self::Swap(it) if it.if_revision.is_none() && it.replacement.is_some())
+        matches!(self, Self::Swap(swap) if swap.if_revision.is_none() && swap.replacement.is_some())
+    }
+
+    pub fn operation(&self) -> Operation {
+        match self {
+            _ if self.is_creation() => Operation::Create,
+            Self::Reserve(_) if self.may_write() => Operation::Reserve,
+            Self::Swap(swap) if swap.replacement.is_some() => Operation::Replace,
+            Self::Swap(_) if self.may_write() => Operation::Delete,
+            _ => Operation::Read,
+        }
     }
 }
 
@@ -86,7 +108,9 @@ impl<'a> Batch<'a> {
                 replacement: Some(record),
                 ..
             }) => {
-                let place = self.creations.partition_point(|it| it.1 < name.as_str());
+                let place = self
+                    .creations
+                    .partition_point(|&(_, other, _)| other < name.as_str());
                 self.creations.insert(place, (index, name, record));
             }
             Request::Swap(swap) => self.swaps.push((index, swap)),
@@ -114,6 +138,8 @@ pub(crate) struct Committed {
     /// One for each request.
     pub effects: Vec<Effect>,
     pub witness: Option<Witness>,
+    /// Only a colocated store reads it.
+    pub run: Option<ServerRun>,
 }
 
 #[derive(Clone)]
@@ -128,6 +154,8 @@ pub(crate) enum Effect {
     Read(Result<Option<Record>>),
     /// Nothing was written, and the row was not read.
     Unexplained,
+    /// Certainly nothing was written, because another client changed the row first.
+    LostRace,
 }
 
 pub(crate) enum Verdict {
@@ -136,6 +164,8 @@ pub(crate) enum Verdict {
     Unexplained,
     /// The row is as the request expects, so someone else must have had it locked.
     Locked,
+    /// Send it again soon.
+    LostRace,
 }
 
 pub(crate) fn verdict(request: &Request, effect: Effect) -> Verdict {
@@ -143,6 +173,7 @@ pub(crate) fn verdict(request: &Request, effect: Effect) -> Verdict {
         (Request::Reserve(reserve), Effect::Granted { found, to }) => {
             Answer::Reserve(Reserved::granted(found, found.max(reserve.floor), to))
         }
+        (_, Effect::LostRace) => return Verdict::LostRace,
         (Request::Swap(_), Effect::Swapped) => Answer::Swap(true),
         // A creation skips no locked row, so its name was taken.
         (Request::Swap(_), _) if request.is_creation() => Answer::Swap(false),
@@ -156,10 +187,13 @@ pub(crate) fn verdict(request: &Request, effect: Effect) -> Verdict {
                 refusal => Answer::Reserve(refusal),
             }
         }
-        (Request::Swap(swap), Effect::Read(Ok(record))) => match swap.matches(record.as_ref()) {
-            true if request.may_write() => return Verdict::Locked,
-            matches => Answer::Swap(matches),
-        },
+        (Request::Swap(swap), Effect::Read(Ok(record))) => {
+            let matches = swap.matches(record.as_ref());
+            if matches && request.may_write() {
+                return Verdict::Locked;
+            }
+            Answer::Swap(matches)
+        }
         (_, Effect::Unexplained | Effect::Granted { .. } | Effect::Swapped) => {
             return Verdict::Unexplained;
         }

@@ -7,16 +7,43 @@ use id_core::external::{Inspection, Take, Taken};
 use id_core::store::{Finding, List, async_trait};
 
 use crate::batch::{Batch, Committed};
-use crate::fault::Fault;
+use crate::fault::{ErrorCodes, Fault};
 use crate::session::Session;
-use crate::source::Location;
+use crate::source::location::{Counter, Location};
 
 /// How many names one page of a listing has.
 pub(crate) const PAGE: usize = 1000;
 
+/// The most requests that share a transaction, where the server sets no lower limit.
+pub(crate) const MAX_BATCH: usize = 512;
+
+/// What to do about a timeout, where nothing more is known.
+pub(crate) const CHECK_OR_WAIT_LONGER: &str = "check it, or raise timeout_ms";
+
 /// The store's work on one kind of server, for one table.
 #[async_trait]
 pub(crate) trait Sql: Send + Sync {
+    fn error_codes(&self) -> ErrorCodes;
+
+    /// The statements that end any transaction without committing it.
+    fn rollback(&self) -> Vec<String>;
+
+    /// Refuses a name that the server would not keep as it is. `what` says what it names.
+    fn check_identifier(&self, what: &str, name: &str) -> Result<()>;
+
+    /// Refuses a kind of counter that cannot be shared on this server.
+    fn check_counter(&self, counter: &Counter) -> Result<()>;
+
+    /// The most requests that one batch may hold. It may change when a connection is prepared.
+    fn max_batch(&self) -> usize {
+        MAX_BATCH
+    }
+
+    /// What a caller can do about a call that took its whole timeout.
+    fn timeout_remedy(&self) -> &'static str {
+        CHECK_OR_WAIT_LONGER
+    }
+
     /// Sets up a new connection, and refuses a server that is of no use or is not safe.
     async fn prepare(&self, session: &mut Session) -> Result<(), Fault>;
 
@@ -27,6 +54,9 @@ pub(crate) trait Sql: Send + Sync {
     async fn list(&self, session: &mut Session, request: &List) -> Result<Vec<String>, Fault>;
 
     async fn audit(&self, session: &mut Session) -> Result<Vec<Finding>, Fault>;
+
+    /// Creates the table if it is missing, and fails if a row could not be created or changed.
+    async fn check_creation(&self, session: &mut Session) -> Result<(), Fault>;
 
     /// A statement with the line `running TEXT` for each statement that the server is running and
     /// whose text starts with `prefix`.
@@ -58,6 +88,10 @@ pub(crate) struct Check {
 }
 
 impl Check {
+    pub fn finding(&self) -> Finding {
+        Finding::new(self.problem, &self.fix)
+    }
+
     /// The finding, if the server has the problem. `select` makes the statements that give a row if
     /// the condition holds.
     pub async fn ask(
@@ -66,8 +100,24 @@ impl Check {
         select: impl Fn(&str) -> Vec<String>,
     ) -> Result<Option<Finding>, Fault> {
         let lines = session.run(select(&self.condition)).await?.lines;
-        Ok((!lines.is_empty()).then(|| Finding::new(self.problem, &self.fix)))
+        Ok((!lines.is_empty()).then(|| self.finding()))
     }
+}
+
+/// Whether the server has any of the problems. What it will not answer counts as no.
+pub(crate) async fn has_any(
+    session: &mut Session,
+    checks: Vec<Check>,
+    select: impl Fn(&str) -> Vec<String> + Copy,
+) -> Result<bool, Fault> {
+    for check in checks {
+        match check.ask(session, select).await {
+            Ok(Some(_)) => return Ok(true),
+            Err(fault) if fault.error.is_retryable() => return Err(fault),
+            Ok(None) | Err(_) => {}
+        }
+    }
+    Ok(false)
 }
 
 /// Asks one at a time, so that a view that is closed to this role hides only its own check.

@@ -3,10 +3,10 @@
 use std::error::Error as StdError;
 use std::fmt::Display;
 
-use id_core::store::async_trait;
+use id_core::store::{Finding, async_trait};
 use id_core::{Error, Result};
 
-use crate::fault::{Fault, classify};
+use crate::fault::{Blame, ErrorCodes, Fault};
 
 /// The kind of server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,12 @@ pub trait Driver: Display + Send + Sync + 'static {
     /// # Errors
     /// The server's or the driver's.
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure>;
+
+    /// What the store's audit should report about the driver's own settings, such as TLS options
+    /// that it cannot honour. The default knows of none.
+    fn findings(&self) -> Vec<Finding> {
+        Vec::new()
+    }
 }
 
 /// One connection to the server.
@@ -113,22 +119,20 @@ impl Failure {
         })
     }
 
-    /// The error that a user would get, with its kind and its remedy.
-    pub fn into_error(self, dialect: Dialect) -> Error {
-        self.into_fault(dialect).error
-    }
-
-    pub(crate) fn into_fault(self, dialect: Dialect) -> Fault {
+    pub(crate) fn into_fault(self, error_codes: ErrorCodes) -> Fault {
         match self.0 {
-            Cause::Driver(error) => error.into(),
+            Cause::Driver(error) => Fault::new(Blame::Server, error),
             Cause::Server {
                 code,
                 message,
                 source,
             } => {
-                let (class, kind, remedy) = classify(dialect, &code, &message);
-                let error = Error::with_source(kind, message, source).with_remedy(remedy);
-                Fault { class, error }
+                let meaning = error_codes(&code, &message);
+                let mut error = Error::with_source(meaning.kind, message, source);
+                if let Some(remedy) = meaning.remedy {
+                    error = error.with_remedy(remedy);
+                }
+                Fault::new(meaning.blame, error)
             }
         }
     }

@@ -1,138 +1,152 @@
-//! What each of a server's errors means for the request, and what the user can do about it. Pure.
+//! What a failure means. Pure.
+//!
+//! A [`Fault`] states three facts, and none follows from another:
+//!
+//! | Fact | Decides |
+//! |---|---|
+//! | Whether the transaction may have been committed | whether its requests may ever be sent again |
+//! | Who is to blame | which callers hear of it |
+//! | Whether the connection is clean | whether it is used again |
 
-use id_core::ErrorKind::{Refused, Unavailable};
 use id_core::{Error, ErrorKind};
-
-use crate::Dialect;
 
 /// An error, with what the store may do next.
 #[derive(Debug)]
 pub(crate) struct Fault {
-    pub class: Class,
     pub error: Error,
+    /// False only if the server refused a statement and then confirmed the rollback.
+    pub may_have_committed: bool,
+    pub blame: Blame,
+    /// Whether the connection is known to be outside any transaction, and worth keeping.
+    pub is_connection_clean: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
+pub(crate) enum Blame {
     /// Another transaction was in the way.
-    Contended,
-    /// One request of a batch may be to blame, as when a trigger refuses its row.
-    OneRow,
-    MissingTable,
-    MissingColumn,
-    MissingPrivilege,
+    Lock,
+    /// One request of the batch, as when a trigger refuses its row.
+    Request,
+    /// The table, which fails every request of the same kind.
+    Table(Missing),
     /// The statement ran into its timeout, or was cancelled.
     TooSlow,
-    /// The transaction may have been committed, and the connection is of no further use.
-    Other,
+    /// The server, or the way to it.
+    Server,
+    /// The server answered, and a check of ours refused what it said.
+    OwnCheck,
 }
 
-impl Class {
-    /// Whether the transaction has certainly not been committed. A session reports such a class
-    /// only after the server has confirmed the rollback, so the requests may be sent again.
-    pub fn is_rolled_back(self) -> bool {
-        self != Self::Other
+/// What a statement needed, and the server did not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Table,
+    Column,
+    Privilege,
+    /// A setting, such as one that a policy of row security reads, or another named object.
+    Setting,
+}
+
+impl Fault {
+    /// A fault about which nothing more is known, so that the worst is assumed.
+    pub fn new(blame: Blame, error: Error) -> Self {
+        Self {
+            error,
+            may_have_committed: true,
+            blame,
+            is_connection_clean: false,
+        }
+    }
+
+    /// Whether a statement was refused for want of this, and its transaction was rolled back.
+    pub fn is_missing(&self, missing: Missing) -> bool {
+        self.blame == Blame::Table(missing) && !self.may_have_committed
+    }
+
+    /// The same facts, in other words.
+    pub fn map_error(self, reword: impl FnOnce(Error) -> Error) -> Self {
+        Self {
+            error: reword(self.error),
+            ..self
+        }
+    }
+
+    /// Whether a rollback could save the connection. A server with a passing fault may have been
+    /// replaced or made read-only, and only a new connection would find its successor.
+    pub fn is_worth_a_rollback(&self) -> bool {
+        !self.is_connection_clean && (self.blame != Blame::Server || !self.error.is_retryable())
     }
 }
 
+/// An error of our own. One that may pass is about the server, such as that it is read-only.
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let class = Class::Other;
-        Self { class, error }
+        if error.is_retryable() {
+            Self::new(Blame::Server, error)
+        } else {
+            Self::new(Blame::OwnCheck, error)
+        }
     }
 }
 
-type Verdict = (Class, ErrorKind, &'static str);
+/// What one of a server's error codes means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Meaning {
+    pub blame: Blame,
+    pub kind: ErrorKind,
+    /// `None` unless it helps with every cause that the code can have.
+    pub remedy: Option<&'static str>,
+}
 
-const TOO_SLOW: Verdict = (Class::TooSlow, Unavailable, "check the server");
-const LOGIN: Verdict = (Class::Other, Refused, "check the user and password");
-const SERVER: Verdict = (Class::Other, Unavailable, "check the server");
-const READ_ONLY: Verdict = (
-    Class::Other,
-    Unavailable,
-    "connect to the primary, or wait for the failover to end",
-);
-const CONNECTIONS: Verdict = (
-    Class::Other,
-    Unavailable,
-    "close some connections, or raise the server's limit",
-);
-const CONTENDED: Verdict = (
-    Class::Contended,
-    Unavailable,
-    "find the transaction that holds the lock, and end it",
-);
-const ONE_ROW: Verdict = (
-    Class::OneRow,
-    Refused,
-    "check the table's triggers and constraints",
-);
-const PLACE_REMEDY: &str = "check the database, schema and table in the URL";
-const PLACE: Verdict = (Class::Other, Refused, PLACE_REMEDY);
-const NO_TABLE: Verdict = (Class::MissingTable, Refused, PLACE_REMEDY);
-const NO_COLUMN: Verdict = (Class::MissingColumn, Refused, PLACE_REMEDY);
-const PRIVILEGE: Verdict = (
-    Class::MissingPrivilege,
-    Refused,
-    "the role needs SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the schema if the \
-     table is missing",
-);
+/// Gives the meaning of a server's error, from its code and its message.
+pub(crate) type ErrorCodes = fn(code: &str, message: &str) -> Meaning;
 
-pub(crate) fn classify(dialect: Dialect, code: &str, message: &str) -> Verdict {
-    match dialect {
-        Dialect::Postgres => classify_sqlstate(code, message),
-        Dialect::MySql => classify_mysql(code.parse().unwrap_or(0), message),
+/// The meanings that both servers have.
+impl Meaning {
+    pub const LOGIN: Self = Self::refused(Blame::Server).remedy("check the user and password");
+    pub const SERVER: Self = Self::passing(Blame::Server).remedy("check the server");
+    pub const TOO_SLOW: Self = Self::passing(Blame::TooSlow).remedy("check the server");
+    pub const READ_ONLY: Self = Self::passing(Blame::Server)
+        .remedy("connect to the primary, or wait for the failover to end");
+    pub const TOO_MANY_CONNECTIONS: Self =
+        Self::passing(Blame::Server).remedy("close some connections, or raise the server's limit");
+    pub const LOCKED: Self =
+        Self::passing(Blame::Lock).remedy("find the transaction that holds the lock, and end it");
+    pub const TRIGGER_OR_CONSTRAINT: Self =
+        Self::refused(Blame::Request).remedy("check the table's triggers and constraints");
+    pub const WRONG_PLACE: Self = Self::refused(Blame::Server).remedy(CHECK_THE_PLACE);
+    pub const NO_TABLE: Self = Self::refused(Blame::Table(Missing::Table)).remedy(CHECK_THE_PLACE);
+    pub const NO_COLUMN: Self =
+        Self::refused(Blame::Table(Missing::Column)).remedy(CHECK_THE_PLACE);
+    pub const NO_PRIVILEGE: Self = Self::refused(Blame::Table(Missing::Privilege)).remedy(
+        "the role needs SELECT, INSERT, UPDATE and DELETE on the table, and CREATE on the schema \
+         if the table is missing",
+    );
+
+    /// An error that stays until someone acts.
+    pub const fn refused(blame: Blame) -> Self {
+        Self {
+            blame,
+            kind: ErrorKind::Refused,
+            remedy: None,
+        }
+    }
+
+    /// An error that may pass by itself.
+    pub const fn passing(blame: Blame) -> Self {
+        Self {
+            blame,
+            kind: ErrorKind::Unavailable,
+            remedy: None,
+        }
+    }
+
+    pub const fn remedy(self, remedy: &'static str) -> Self {
+        Self {
+            remedy: Some(remedy),
+            ..self
+        }
     }
 }
 
-fn classify_sqlstate(code: &str, message: &str) -> Verdict {
-    match (code, code.get(..2).unwrap_or(code)) {
-        ("28000", _) => (
-            Class::Other,
-            Refused,
-            "check the user, sslmode, sslcert and the server's pg_hba.conf",
-        ),
-        (_, "28") => LOGIN,
-        // PgBouncer reports a wrong password under class 08.
-        _ if message.contains("authentication failed") => LOGIN,
-        ("55P03" | "40001" | "40P01", _) => CONTENDED,
-        ("42P01", _) => NO_TABLE,
-        ("42703", _) => NO_COLUMN,
-        ("42501", _) => PRIVILEGE,
-        ("57014", _) => TOO_SLOW,
-        ("25006", _) => READ_ONLY,
-        ("53300", _) => CONNECTIONS,
-        // Another writer took a sequence's last values first. The next attempt sees its end.
-        ("2200H", _) => (Class::OneRow, Unavailable, "widen the sequence"),
-        (_, "22" | "23" | "P0") => ONE_ROW,
-        // The connection, the transaction's state, resources, a shutdown, the disk. The proxies of
-        // Neon and Supabase report passing faults as internal errors.
-        (_, "08" | "25" | "40" | "53" | "55" | "57" | "58") | ("XX000", _) => SERVER,
-        _ => PLACE,
-    }
-}
-
-fn classify_mysql(number: u32, message: &str) -> Verdict {
-    match number {
-        1045 | 1130 | 1251 | 1698 | 1820 | 1862 | 3118 | 4151 => LOGIN,
-        3159 => (Class::Other, Refused, "connect with TLS"),
-        1044 | 1142 | 1143 | 1227 => PRIVILEGE,
-        1969 | 3024 => TOO_SLOW,
-        1146 => NO_TABLE,
-        1054 => NO_COLUMN,
-        1046 | 1049 | 1103 => PLACE,
-        1064 => (
-            Class::Other,
-            Refused,
-            "use MySQL 8 or MariaDB 10.6, or a later version",
-        ),
-        1665 => (Class::Other, Refused, "set binlog_format to ROW or MIXED"),
-        // A lock wait, a deadlock, and a name that someone else has just created.
-        1205 | 1213 | 1062 => CONTENDED,
-        // A trigger's SIGNAL, a constraint, and a value that does not fit its column.
-        1644 | 3819 | 4025 | 1264 | 1406 | 1451 | 1452 => ONE_ROW,
-        1290 | 1792 | 1836 if message.to_lowercase().contains("read") => READ_ONLY,
-        1040 | 1203 | 1226 => CONNECTIONS,
-        _ => SERVER,
-    }
-}
+const CHECK_THE_PLACE: &str = "check the database, schema and table in the URL";

@@ -9,16 +9,17 @@ use std::time::Duration;
 
 use id_core::store::kit::{ConnectBackoff, lock};
 use id_core::{Error, ErrorKind, Result};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
-use crate::Driver;
 use crate::dialect::Sql;
+use crate::driver::Driver;
 use crate::fault::Fault;
 use crate::lines::lines_of;
 use crate::session::Session;
 
 const MAX_WORKING: usize = 3;
+/// The default timeout. A longer one does not keep a silent connection that nobody waits for.
+const LONGEST_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Pool {
     pub driver: Box<dyn Driver>,
@@ -27,29 +28,43 @@ pub(crate) struct Pool {
     pub timeout: Duration,
     /// What every tag of this store starts with.
     tag_prefix: String,
-    /// All but the main lane share these, so that they cannot hold it up.
-    side_permits: Semaphore,
     /// Held while connecting, or looking for connections that were given up.
     opening: tokio::sync::Mutex<()>,
     state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose<'a> {
+    /// The scheduler's main lane, for which one of the three is kept.
+    Main,
+    /// Any other lane. `source` names the other application's counter that the work is about.
+    Side { source: Option<&'a str> },
 }
 
 #[derive(Default)]
 struct State {
     idle: Vec<Session>,
     working: usize,
-    /// The tags of connections that were dropped in use, and may still be running on the server.
-    given_up: Vec<String>,
+    working_for_side: usize,
+    given_up: Vec<GivenUp>,
     backoff: ConnectBackoff,
     connect_not_before: Option<Instant>,
 }
 
-/// A connection in use. Unless it is [finished](Self::finish) well, it is given up.
+/// A connection that was dropped in use, and may still be running on the server.
+struct GivenUp {
+    tag: String,
+    source: Option<String>,
+}
+
+/// A connection in use. Unless it is released or [finished](Self::finish) well, it is given up.
 pub(crate) struct Working<'a> {
     pool: &'a Pool,
+    purpose: Purpose<'a>,
     session: Option<Session>,
-    is_reusable: bool,
-    _permit: Option<SemaphorePermit<'a>>,
+    since: Instant,
+    /// `None` until its work has ended.
+    is_clean: Option<bool>,
 }
 
 impl Pool {
@@ -59,76 +74,88 @@ impl Pool {
             sql,
             timeout,
             tag_prefix: format!("/* id-sql {:016x} ", fastrand::u64(..)),
-            side_permits: Semaphore::new(MAX_WORKING - 1),
             opening: tokio::sync::Mutex::default(),
             state: Mutex::default(),
         }
     }
 
-    /// A connection for anything but the main lane.
-    pub async fn acquire_side(&self) -> Result<Working<'_>, Fault> {
-        let permit = self.side_permits.acquire().await.ok();
-        let mut working = self.acquire_main().await?;
-        working._permit = permit;
-        Ok(working)
+    /// The scheduler asks for at most one for its main lane, and two for the others.
+    pub async fn acquire<'a>(&'a self, purpose: Purpose<'a>) -> Result<Working<'a>> {
+        {
+            let mut state = lock(&self.state);
+            // The main lane spends a round trip on looking only when it has to.
+            let must_look = match purpose {
+                Purpose::Main => state.check_room(purpose).is_err(),
+                Purpose::Side { .. } => !state.given_up.is_empty(),
+            };
+            if !must_look && let Some(session) = state.take_idle() {
+                return Ok(self.put_to_work(&mut state, session, purpose));
+            }
+        }
+        // Boxed, because connecting is rare and its future is large.
+        Box::pin(self.open(purpose)).await
     }
 
-    pub async fn acquire_main(&self) -> Result<Working<'_>, Fault> {
-        let session = match self.idle_session(|state| state.given_up.is_empty()) {
-            Some(session) => session,
-            // Boxed, because connecting is rare and its future is large.
-            None => return Box::pin(self.open()).await,
-        };
-        Ok(self.put_to_work(session))
+    /// How many connections were given up, and have not been seen to end.
+    pub fn given_up(&self) -> usize {
+        lock(&self.state).given_up.len()
+    }
+
+    /// How long a connection may be silent, even if its callers have left.
+    pub fn patience(&self) -> Duration {
+        self.timeout.min(LONGEST_PATIENCE)
     }
 
     /// The error for a call that has taken its whole timeout.
     pub fn timed_out(&self) -> Error {
         let problem = format!("no answer within {:?}", self.timeout);
-        Error::new(ErrorKind::Unavailable, problem).with_remedy("check it, or raise timeout_ms")
+        Error::new(ErrorKind::Unavailable, problem).with_remedy(self.sql.timeout_remedy())
     }
 
-    fn idle_session(&self, is_allowed: impl Fn(&State) -> bool) -> Option<Session> {
-        let mut state = lock(&self.state);
-        state.idle.retain(|session| !session.is_closed());
-        is_allowed(&state).then(|| state.idle.pop())?
-    }
-
-    fn put_to_work(&self, session: Session) -> Working<'_> {
-        lock(&self.state).working += 1;
+    fn put_to_work<'a>(
+        &'a self,
+        state: &mut State,
+        session: Session,
+        purpose: Purpose<'a>,
+    ) -> Working<'a> {
+        state.working += 1;
+        if purpose != Purpose::Main {
+            state.working_for_side += 1;
+        }
         Working {
             pool: self,
+            purpose,
             session: Some(session),
-            is_reusable: false,
-            _permit: None,
+            since: Instant::now(),
+            is_clean: None,
         }
     }
 
-    async fn open(&self) -> Result<Working<'_>, Fault> {
+    async fn open<'a>(&'a self, purpose: Purpose<'a>) -> Result<Working<'a>> {
         let _one_at_a_time = self.opening.lock().await;
         let open = async {
-            let mut session = match self.idle_session(|_| true) {
+            let idle = lock(&self.state).take_idle();
+            let mut session = match idle {
                 Some(session) => session,
                 None => self.connect().await?,
             };
             self.forget_ended(&mut session).await?;
             Ok(session)
         };
-        let session =
-            (open.await).inspect_err(|_: &Fault| lock(&self.state).note_failure(self.timeout))?;
+        let opened: Result<Session, Fault> = open.await;
         let mut state = lock(&self.state);
-        let stuck = state.given_up.len();
-        if stuck > 0 && stuck + state.working >= MAX_WORKING {
+        let session = match opened {
+            Ok(session) => session,
+            Err(fault) => {
+                state.note_failure(self.timeout);
+                return Err(fault.error);
+            }
+        };
+        if let Err(error) = state.check_room(purpose) {
             state.idle.push(session);
-            let problem =
-                format!("{stuck} earlier transactions of this store have still not ended");
-            let remedy = "check whether its synchronous standby is down, or its disk has stalled";
-            return Err(Error::new(ErrorKind::Unavailable, problem)
-                .with_remedy(remedy)
-                .into());
+            return Err(error);
         }
-        drop(state);
-        Ok(self.put_to_work(session))
+        Ok(self.put_to_work(&mut state, session, purpose))
     }
 
     async fn connect(&self) -> Result<Session, Fault> {
@@ -136,44 +163,78 @@ impl Pool {
         if let Some(instant) = not_before {
             sleep_until(instant).await;
         }
-        let dialect = self.driver.dialect();
+        let error_codes = self.sql.error_codes();
         let connection = self.driver.connect().await;
-        let connection = connection.map_err(|failure| failure.into_error(dialect))?;
+        let connection = connection.map_err(|failure| failure.into_fault(error_codes))?;
         let tag = format!("{}{:08x} */ ", self.tag_prefix, fastrand::u32(..));
-        let mut session = Session::new(connection, dialect, tag);
-        // Whatever the cause, no request is to blame, and none is worth sending again at once.
-        self.sql
-            .prepare(&mut session)
-            .await
-            .map_err(|fault| fault.error)?;
+        let mut session = Session::new(connection, error_codes, self.sql.rollback(), tag);
+        self.sql.prepare(&mut session).await?;
         Ok(session)
     }
 
     /// Stops counting the connections that were given up and that the server is not running. That
     /// covers those that the network has swallowed, and those of a server that was replaced.
     async fn forget_ended(&self, session: &mut Session) -> Result<(), Fault> {
-        let mut ended = lock(&self.state).given_up.clone();
+        let tag_of = |given_up: &GivenUp| given_up.tag.clone();
+        let mut ended = Vec::from_iter(lock(&self.state).given_up.iter().map(tag_of));
         if ended.is_empty() {
             return Ok(());
         }
-        let lines = match session
-            .run(vec![self.sql.select_running(&self.tag_prefix)])
-            .await
-        {
+        let select = self.sql.select_running(&self.tag_prefix);
+        let lines = match session.run(vec![select]).await {
             Ok(output) => output.lines,
             Err(fault) if fault.error.is_retryable() => return Err(fault),
             // A role that may not look must not be locked out for good.
             Err(_) => Vec::new(),
         };
-        ended.retain(|tag| !lines_of(&lines, "running").any(|it| it.rest().starts_with(tag)));
-        lock(&self.state)
-            .given_up
-            .retain(|tag| !ended.contains(tag));
+        ended.retain(|tag| !lines_of(&lines, "running").any(|line| line.rest().starts_with(tag)));
+        let mut state = lock(&self.state);
+        (state.given_up).retain(|given_up| !ended.contains(&given_up.tag));
         Ok(())
     }
 }
 
+impl Purpose<'_> {
+    fn source(&self) -> Option<&str> {
+        match self {
+            Self::Main => None,
+            Self::Side { source } => *source,
+        }
+    }
+}
+
 impl State {
+    fn take_idle(&mut self) -> Option<Session> {
+        self.idle.retain(|session| !session.is_closed());
+        self.idle.pop()
+    }
+
+    /// Refuses work for which the connections that were given up leave no room.
+    fn check_room(&self, purpose: Purpose<'_>) -> Result<()> {
+        let stuck = self.given_up.len();
+        let is_stuck = |source: &str| {
+            let mut given_up = self.given_up.iter();
+            given_up.any(|given_up| given_up.source.as_deref() == Some(source))
+        };
+        if purpose.source().is_some_and(is_stuck) {
+            let problem = "an earlier transaction on this source has still not ended";
+            return Err(Error::new(ErrorKind::Unavailable, problem).with_remedy(
+                "check whether it is slow, or waits for a synchronous standby that is down",
+            ));
+        }
+        let taken = match purpose {
+            Purpose::Main => self.working,
+            Purpose::Side { .. } => self.working_for_side + 1,
+        };
+        if stuck > 0 && stuck + taken >= MAX_WORKING {
+            let problem =
+                format!("{stuck} earlier transactions of this store have still not ended");
+            let remedy = "check whether its synchronous standby is down, or its disk has stalled";
+            return Err(Error::new(ErrorKind::Unavailable, problem).with_remedy(remedy));
+        }
+        Ok(())
+    }
+
     /// The idle connections go too, since they lead to the same server. After the first failure of
     /// a series, connects are spaced out.
     fn note_failure(&mut self, timeout: Duration) {
@@ -188,28 +249,47 @@ impl Working<'_> {
         self.session.as_mut().expect("taken only in drop")
     }
 
+    /// Gives back a connection on which nothing was sent.
+    pub fn release(mut self) {
+        self.is_clean = Some(true);
+    }
+
     /// Passes the result on, and keeps the connection if it is known to be in no transaction.
-    pub fn finish<T>(mut self, result: Result<T, Fault>) -> Result<T, Fault> {
-        self.is_reusable = result
-            .as_ref()
-            .err()
-            .is_none_or(|it| it.class.is_rolled_back());
+    pub async fn finish<T>(mut self, mut result: Result<T, Fault>) -> Result<T, Fault> {
+        self.is_clean = match &mut result {
+            Ok(_) => Some(true),
+            Err(fault) => {
+                self.session().clean_up_after(fault).await;
+                Some(fault.is_connection_clean)
+            }
+        };
         result
     }
 }
 
 impl Drop for Working<'_> {
     fn drop(&mut self) {
-        let (Some(session), mut state) = (self.session.take(), lock(&self.pool.state)) else {
+        let Some(mut session) = self.session.take() else {
             return;
         };
+        let mut state = lock(&self.pool.state);
         state.working -= 1;
-        if self.is_reusable {
+        if self.purpose != Purpose::Main {
+            state.working_for_side -= 1;
+        }
+        if self.is_clean == Some(true) {
             state.backoff.succeeded();
             state.connect_not_before = None;
+            session.waits_for_locks = true;
             state.idle.push(session);
-        } else {
-            state.given_up.push(session.tag.clone());
+            return;
+        }
+        state.given_up.push(GivenUp {
+            tag: session.tag.clone(),
+            source: self.purpose.source().map(String::from),
+        });
+        // Work that was cut off early, with its caller or its runtime, says nothing of the server.
+        if self.is_clean.is_some() || self.since.elapsed() > self.pool.patience() / 2 {
             state.note_failure(self.pool.timeout);
         }
     }

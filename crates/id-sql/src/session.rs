@@ -1,18 +1,23 @@
 //! One connection, which is left outside any transaction after a statement fails.
 
-use id_core::Result;
+use std::any::Any;
+
 use tokio::task::AbortHandle;
 
-use crate::fault::{Class, Fault};
-use crate::{Connection, Dialect, Output, mysql};
+use crate::driver::{Connection, Output};
+use crate::fault::{Blame, ErrorCodes, Fault};
 
 pub(crate) struct Session {
     connection: Box<dyn Connection>,
-    dialect: Dialect,
+    error_codes: ErrorCodes,
+    /// The statements that end any transaction without committing it.
+    pub rollback: Vec<String>,
     /// A comment that tells this connection's statements apart in the server's list of them.
     pub tag: String,
-    /// Whether the store's table was seen to be InnoDB on this connection.
-    pub has_checked_engine: bool,
+    /// Whether work that runs alone may queue for a lock. If not, it should fail as soon as it meets
+    /// one, so that the connection is free for others. It is then run again.
+    pub waits_for_locks: bool,
+    notes: Option<Box<dyn Any + Send>>,
     /// A task that does nothing, and ends with the runtime that the socket belongs to. Without that
     /// runtime, a request could still be sent, but its reply could not be read.
     runtime_watch: AbortHandle,
@@ -25,12 +30,19 @@ impl Drop for Session {
 }
 
 impl Session {
-    pub fn new(connection: Box<dyn Connection>, dialect: Dialect, tag: String) -> Self {
+    pub fn new(
+        connection: Box<dyn Connection>,
+        error_codes: ErrorCodes,
+        rollback: Vec<String>,
+        tag: String,
+    ) -> Self {
         Self {
             connection,
-            dialect,
+            error_codes,
+            rollback,
             tag,
-            has_checked_engine: false,
+            waits_for_locks: true,
+            notes: None,
             runtime_watch: tokio::spawn(std::future::pending::<()>()).abort_handle(),
         }
     }
@@ -39,7 +51,15 @@ impl Session {
         self.connection.is_closed() || self.runtime_watch.is_finished()
     }
 
-    /// Runs the statements once. A fault's class says "rolled back" only if the server confirmed it.
+    /// What one server's code remembers about this connection. It must always ask for the same type.
+    pub fn notes<T: Any + Send + Default>(&mut self) -> &mut T {
+        let notes = self.notes.get_or_insert_with(|| Box::new(T::default()));
+        notes
+            .downcast_mut()
+            .expect("a server has one type of notes")
+    }
+
+    /// Runs the statements once, and rolls back if one fails.
     pub async fn run(&mut self, mut statements: Vec<String>) -> Result<Output, Fault> {
         // PostgreSQL lists a whole message, and MySQL only the statement that is running.
         for statement in &mut statements {
@@ -47,17 +67,20 @@ impl Session {
         }
         let mut fault = match self.connection.run(&statements).await {
             Ok(output) => return Ok(output),
-            Err(failure) => failure.into_fault(self.dialect),
+            Err(failure) => failure.into_fault(self.error_codes),
         };
-        let rollback = match self.dialect {
-            Dialect::Postgres => vec!["ROLLBACK".into()],
-            Dialect::MySql => mysql::end_transaction("ROLLBACK"),
-        };
-        // After a passing fault of the server, the connection is dropped in any case.
-        let is_worth_it = fault.class.is_rolled_back() || !fault.error.is_retryable();
-        if !is_worth_it || self.connection.run(&rollback).await.is_err() {
-            fault.class = Class::Other;
+        self.clean_up_after(&mut fault).await;
+        // A fault of the server itself can come after the commit, whatever a rollback then says.
+        if fault.is_connection_clean && fault.blame != Blame::Server {
+            fault.may_have_committed = false;
         }
         Err(fault)
+    }
+
+    /// Rolls back if that could save the connection, and notes in the fault whether it did.
+    pub async fn clean_up_after(&mut self, fault: &mut Fault) {
+        if fault.is_worth_a_rollback() {
+            fault.is_connection_clean = self.connection.run(&self.rollback).await.is_ok();
+        }
     }
 }

@@ -9,17 +9,16 @@ use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
-use tokio::time::{Instant, timeout};
 
 use crate::batch::{Answer, Request};
 use crate::dialect::{PAGE, Sql};
-use crate::fault::{Class, Fault};
-use crate::lanes::{Lanes, runtime};
-use crate::mysql::MySql;
+use crate::driver::Driver;
+use crate::fault::{Fault, Missing};
 use crate::pool::Pool;
-use crate::postgres::Postgres;
+use crate::scheduler::Scheduler;
+use crate::servers::sql_for;
 use crate::session::Session;
-use crate::{Dialect, Driver, Settings, Source};
+use crate::settings::Settings;
 
 /// The longest name that a store must take.
 const MAX_NAME_BYTES: usize = 300;
@@ -30,7 +29,7 @@ const MAX_NAME_BYTES: usize = 300;
 /// are at most four.
 #[derive(Clone)]
 pub struct SqlStore {
-    lanes: Arc<Lanes>,
+    scheduler: Arc<Scheduler>,
     durability: Durability,
 }
 
@@ -39,56 +38,28 @@ impl SqlStore {
     ///
     /// # Errors
     /// `InvalidInput` for a bad setting. `Unavailable` if no primary can be reached. `Refused` for a
-    /// wrong password or database, a missing privilege, or a server or table that is not safe.
+    /// wrong password or database, or a server or table that is not safe.
     pub async fn connect(driver: impl Driver, settings: Settings) -> Result<Self> {
-        let (dialect, options) = (driver.dialect(), settings.options);
-        settings.check(dialect)?;
-        let sql: Box<dyn Sql> = match dialect {
-            Dialect::Postgres => Box::new(Postgres::new(&settings)),
-            Dialect::MySql => Box::new(MySql::new(&settings)),
-        };
+        let sql = sql_for(driver.dialect(), &settings)?;
+        let options = settings.options;
         let store = Self {
-            lanes: Lanes::new(Pool::new(Box::new(driver), sql, options.timeout)),
+            scheduler: Scheduler::new(Pool::new(Box::new(driver), sql, options.timeout)),
             durability: options.durability,
         };
-        match dialect {
-            // A role that may not read the table learns it now.
-            Dialect::Postgres => drop(store.get(Get::new("")).await?),
-            // MySQL refuses to read even a missing table without a privilege on it, and a user who
-            // only shares another application's counter has none.
-            Dialect::MySql => {
-                store
-                    .run_alone(&(), |_, _, ()| Box::pin(async { Ok(()) }))
-                    .await?
-            }
-        }
+        // Our table is not looked at, since a role that only shares a counter has no right to it.
+        store
+            .run_alone(&(), |_, _, ()| Box::pin(async { Ok(()) }))
+            .await?;
         log_findings(&store).await;
         Ok(store)
     }
 
-    /// The sequence behind a `serial` or identity column, which is also the key column.
-    /// PostgreSQL only.
-    pub fn column(&self, table: impl Into<String>, column: impl Into<String>) -> Source {
-        Source::column(self.clone(), table.into(), column.into())
-    }
-
-    /// A sequence by its name. It needs [`keys`](Source::keys). PostgreSQL only.
-    pub fn sequence(&self, name: impl Into<String>) -> Source {
-        Source::sequence(self.clone(), name.into())
-    }
-
-    /// A counter in a column of a table that has one row, or in the [`row`](Source::row) that you
-    /// name. It needs [`keys`](Source::keys).
-    pub fn table(&self, table: impl Into<String>, column: impl Into<String>) -> Source {
-        Source::table(self.clone(), table.into(), column.into())
-    }
-
-    pub(crate) fn dialect(&self) -> Dialect {
-        self.lanes.pool.driver.dialect()
+    pub(crate) fn sql(&self) -> &dyn Sql {
+        &*self.scheduler.pool.sql
     }
 
     fn name_server(&self, error: Error) -> Error {
-        error.with_context(&self.lanes.pool.driver)
+        error.with_context(&self.scheduler.pool.driver)
     }
 
     async fn call(&self, request: Request) -> Result<Reply<Answer>> {
@@ -97,8 +68,20 @@ impl SqlStore {
             let problem = format!("a name must be at most {MAX_NAME_BYTES} bytes, without NUL");
             return Err(Error::new(ErrorKind::InvalidInput, problem));
         }
-        let reply = self.lanes.call(request).await;
+        let reply = self.scheduler.call(request).await;
         reply.map_err(|error| self.name_server(error))
+    }
+
+    /// As [`run_alone`](Self::run_alone). The scheduler keeps a slow or locked source from
+    /// delaying others.
+    pub(crate) async fn run_for_source<I: Sync, T>(
+        &self,
+        source: &str,
+        input: &I,
+        work: impl for<'a> Fn(&'a dyn Sql, &'a mut Session, &'a I) -> BoxFuture<'a, Result<T, Fault>>,
+    ) -> Result<T> {
+        let result = self.scheduler.run_alone(Some(source), input, work).await;
+        result.map_err(|error| self.name_server(error))
     }
 
     /// Runs work that shares its transaction with nothing, and again if it met a lock.
@@ -107,23 +90,7 @@ impl SqlStore {
         input: &I,
         work: impl for<'a> Fn(&'a dyn Sql, &'a mut Session, &'a I) -> BoxFuture<'a, Result<T, Fault>>,
     ) -> Result<T> {
-        runtime()?;
-        let (pool, began) = (&self.lanes.pool, Instant::now());
-        let attempts = async {
-            loop {
-                let mut working = pool.acquire_side().await?;
-                let result = work(&*pool.sql, working.session(), input).await;
-                let has_time = began.elapsed() < pool.timeout * 2 / 3;
-                match working.finish(result) {
-                    Err(fault) if fault.class == Class::Contended && has_time => {}
-                    result => return result,
-                }
-            }
-        };
-        let result = match timeout(pool.timeout, attempts).await {
-            Ok(result) => result.map_err(|fault: Fault| fault.error),
-            Err(_elapsed) => Err(pool.timed_out()),
-        };
+        let result = self.scheduler.run_alone(None, input, work).await;
         result.map_err(|error| self.name_server(error))
     }
 }
@@ -135,7 +102,7 @@ impl HiSource for SqlStore {
         let Answer::Get(record) = reply.value else {
             unreachable!("an answer has the kind of its request")
         };
-        Ok(Reply::new(record, reply.witness))
+        Ok(Reply::new(record, reply.witness).with_run(reply.run))
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
@@ -143,7 +110,7 @@ impl HiSource for SqlStore {
         let Answer::Swap(swapped) = reply.value else {
             unreachable!("an answer has the kind of its request")
         };
-        Ok(Reply::new(swapped, reply.witness))
+        Ok(Reply::new(swapped, reply.witness).with_run(reply.run))
     }
 
     async fn list(&self, request: List) -> Result<Page> {
@@ -153,7 +120,7 @@ impl HiSource for SqlStore {
         let list = self.run_alone(&request, |sql, session, request| {
             Box::pin(async move {
                 match sql.list(session, request).await {
-                    Err(fault) if fault.class == Class::MissingTable => Ok(Vec::new()),
+                    Err(fault) if fault.is_missing(Missing::Table) => Ok(Vec::new()),
                     names => names,
                 }
             })
@@ -172,23 +139,30 @@ impl HiSource for SqlStore {
         let Answer::Reserve(outcome) = reply.value else {
             unreachable!("an answer has the kind of its request")
         };
-        Ok(Reply::new(outcome, reply.witness))
+        Ok(Reply::new(outcome, reply.witness).with_run(reply.run))
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
-        let findings = self
+        let mut findings = self
             .run_alone(&(), |sql, session, ()| sql.audit(session))
             .await?;
-        let server = &self.lanes.pool.driver;
-        let name_server = |it: Finding| Finding::new(format!("{server}: {}", it.problem), it.fix);
+        let server = &self.scheduler.pool.driver;
+        findings.extend(server.findings());
+        let name_server =
+            |finding: Finding| Finding::new(format!("{server}: {}", finding.problem), finding.fix);
         Ok(findings.into_iter().map(name_server).collect())
+    }
+
+    async fn check_creation(&self) -> Result<()> {
+        self.run_alone(&(), |sql, session, ()| sql.check_creation(session))
+            .await
     }
 }
 
 /// The server's name.
 impl fmt::Display for SqlStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lanes.pool.driver.fmt(f)
+        self.scheduler.pool.driver.fmt(f)
     }
 }
 

@@ -50,11 +50,20 @@ macro_rules! wrap_sql_store {
                 fn durability(&self) -> Durability {
                     self.0.durability()
                 }
-                async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-                    self.0.reserve(request).await
+                // Written out, so that the future of every reservation is not boxed a second time.
+                fn reserve<'store: 'call, 'call>(
+                    &'store self,
+                    request: Reserve,
+                ) -> ::std::pin::Pin<
+                    Box<dyn ::std::future::Future<Output = Result<Reply<Reserved>>> + Send + 'call>,
+                > {
+                    self.0.reserve(request)
                 }
                 async fn audit(&self) -> Result<Vec<Finding>> {
                     self.0.audit().await
+                }
+                async fn check_creation(&self) -> Result<()> {
+                    self.0.check_creation().await
                 }
             }
         };

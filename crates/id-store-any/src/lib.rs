@@ -15,7 +15,7 @@ const BACKENDS: [(&str, bool, &str); 4] = [
         "redis[s][+sentinel|+cluster]://",
     ),
     ("postgres", cfg!(feature = "postgres"), "postgres[ql]://"),
-    ("mysql", cfg!(feature = "mysql"), "mysql://"),
+    ("mysql", cfg!(feature = "_mysql"), "mysql://"),
 ];
 
 /// Connects to the store that `url` names. Each `memory:` is a new, empty store.
@@ -43,7 +43,7 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
         "redis" => shared(id_store_redis::RedisStore::connect(url)),
         #[cfg(feature = "postgres")]
         "postgres" => shared(id_store_postgres::PostgresStore::connect(url)),
-        #[cfg(feature = "mysql")]
+        #[cfg(feature = "_mysql")]
         "mysql" => shared(id_store_sqlx::SqlxStore::connect_mysql(url)),
         // An unknown scheme is not named: in a mangled URL it can be a password.
         _ if BACKENDS.iter().all(|&(feature, ..)| feature != backend) => {

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::select;
 use id_core::Result;
-use id_core::store::async_trait;
 use id_core::store::kit::first_to_succeed;
+use id_core::store::{Finding, async_trait};
 use id_sql::{Connection, Dialect, Driver, Failure, Output};
 use tokio::sync::oneshot;
 use tokio_postgres::config::SslMode;
@@ -48,17 +48,21 @@ impl Driver for Target {
             first_to_succeed(attempts.collect(), self.timeout).await?,
         ))
     }
+
+    fn findings(&self) -> Vec<Finding> {
+        self.findings.clone()
+    }
 }
 
 impl Target {
     async fn connect_to(&self, mut config: Config) -> Result<Session> {
-        #[cfg(feature = "tls")]
+        #[cfg(feature = "_tls")]
         let tls = crate::tls::connector(&self.tls)?;
-        #[cfg(not(feature = "tls"))]
+        #[cfg(not(feature = "_tls"))]
         let tls = tokio_postgres::NoTls;
         let mut connected = config.connect(Clone::clone(&tls)).await;
         // As in libpq, `prefer` also gives way to a server that offers TLS and then refuses it.
-        let prefers_tls = cfg!(feature = "tls") && config.get_ssl_mode() == SslMode::Prefer;
+        let prefers_tls = cfg!(feature = "_tls") && config.get_ssl_mode() == SslMode::Prefer;
         if prefers_tls && connected.as_ref().is_err_and(may_work_without_tls) {
             connected = config
                 .ssl_mode(SslMode::Disable)
@@ -77,13 +81,14 @@ impl Target {
                 if let AsyncMessage::Notice(notice) = message
                     && notice
                         .routine()
-                        .is_some_and(|it| WARNING_ROUTINES.contains(&it))
+                        .is_some_and(|routine| WARNING_ROUTINES.contains(&routine))
                 {
                     flag.store(true, SeqCst);
                 }
             }
         };
-        let ((_in_use, dropped), grace) = (oneshot::channel(), self.timeout);
+        let (_in_use, dropped) = oneshot::channel();
+        let grace = self.timeout;
         tokio::spawn(async move {
             // By itself, the connection would wait for a silent server's answers for ever.
             let given_up = async {

@@ -34,7 +34,7 @@ pub(crate) fn classify(error: tokio_postgres::Error) -> Failure {
 
 /// A certificate that failed its check, or a server that speaks another protocol.
 fn remedy_for_invalid_data(_cause: &io::Error) -> String {
-    #[cfg(feature = "tls")]
+    #[cfg(feature = "_tls")]
     match _cause.get_ref().and_then(|cause| cause.downcast_ref()) {
         Some(rustls::Error::InvalidCertificate(cause)) => {
             return id_tls::remedy_for(cause, "sslrootcert");

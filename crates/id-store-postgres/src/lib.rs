@@ -4,7 +4,7 @@ mod driver;
 mod failure;
 mod options;
 mod target;
-#[cfg(feature = "tls")]
+#[cfg(feature = "_tls")]
 mod tls;
 mod tls_settings;
 mod url;
@@ -75,6 +75,18 @@ impl PostgresStore {
             SqlStore::connect(target, settings).await.map(Self)
         }
     }
+}
+
+/// For `idctl keys`, which also works on a standby. This is no stable API.
+#[doc(hidden)]
+pub fn database_for_keys(url: &str, needs_primary: bool) -> Result<id_sql::keys::Database> {
+    let (mut target, settings) = url::parse(url, |variable| std::env::var(variable).ok())?;
+    if !needs_primary {
+        for config in &mut target.configs {
+            config.target_session_attrs(tokio_postgres::config::TargetSessionAttrs::Any);
+        }
+    }
+    id_sql::keys::Database::new(target, &settings)
 }
 
 id_sql::wrap_sql_store!(PostgresStore);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use id_core::store::Finding;
 use id_core::store::kit::{PlusSign, read_options};
 use id_core::{Error, ErrorKind, Result};
 use id_sql::Settings;
@@ -73,6 +74,25 @@ const PLACE_VARIABLES: [(&str, &str); 5] = [
     ("PGDATABASE", "dbname"),
 ];
 
+/// Variables with which libpq would demand more of a connection than this store can, and the option
+/// that overrules each. Unlike those options they are not refused, because they may be meant for psql.
+const UNSUPPORTED_VARIABLES: [(&str, &str); 8] = [
+    ("PGSSLCRL", "sslcrl"),
+    ("PGSSLCRLDIR", "sslcrldir"),
+    ("PGGSSENCMODE", "gssencmode"),
+    ("PGSSLCERTMODE", "sslcertmode"),
+    ("PGSSLMAXPROTOCOLVERSION", "ssl_max_protocol_version"),
+    ("PGREQUIREAUTH", "require_auth"),
+    ("PGREQUIREPEER", "requirepeer"),
+    ("PGSERVICE", "service"),
+];
+
+/// What `table` pairs with `key`.
+fn look_up(table: &[(&str, &'static str)], key: &str) -> Option<&'static str> {
+    let entry = table.iter().find(|(name, _)| *name == key);
+    entry.map(|(_, paired)| *paired)
+}
+
 fn has(list: &str, word: &str) -> bool {
     list.split(", ").any(|known| known == word)
 }
@@ -84,14 +104,17 @@ pub(crate) struct Options(BTreeMap<String, String>);
 impl Options {
     /// Reads the text after a URL's `?`.
     pub fn read(query: &str) -> Result<(Self, Settings)> {
-        let (mut options, mut settings) = (BTreeMap::new(), Settings::default());
+        let mut options = BTreeMap::new();
+        let mut settings = Settings::default();
         let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
         let read = |key: &str, value: &str| {
-            let key = ALIASES.iter().find(|it| it.0 == key).map_or(key, |it| it.1);
+            let key = look_up(&ALIASES, key).unwrap_or(key);
             let word = value.trim().to_lowercase();
-            match (key, FIXED.iter().find(|it| it.0 == key)) {
-                (_, Some((_, values))) if has(values, &word) => {}
-                (_, Some((_, values))) => {
+            match (key, look_up(&FIXED, key)) {
+                (_, Some(values)) if has(values, &word) => {
+                    options.insert(key.into(), word);
+                }
+                (_, Some(values)) => {
                     return invalid(format!("{key} must be one of: {values}"));
                 }
                 ("ssl" | "requiressl", _) => match &*word {
@@ -102,7 +125,7 @@ impl Options {
                     _ => return invalid(format!("{key} must be true or false")),
                 },
                 _ if has(OURS, key) || has(DRIVERS, key) => {
-                    drop(options.insert(key.into(), value.into()))
+                    options.insert(key.into(), value.into());
                 }
                 _ if has(IGNORED, key) => {}
                 _ if has(UNSUPPORTED, key) => {
@@ -141,6 +164,31 @@ impl Options {
                 self.0.insert(key.into(), value);
             }
         }
+    }
+
+    /// A finding for each variable that psql would obey and the store does not. Call it after
+    /// [`fill_in`](Self::fill_in).
+    pub fn ignored_variables(&self, variable: impl Fn(&str) -> Option<String>) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (name, key) in UNSUPPORTED_VARIABLES {
+            let word = variable(name).unwrap_or_default().trim().to_lowercase();
+            let is_met = look_up(&FIXED, key).is_some_and(|values| has(values, &word));
+            if !word.is_empty() && !is_met && self.get(key).is_none() {
+                findings.push(Finding::new(
+                    format!("{name} is ignored, because libpq's {key} is not supported"),
+                    "if the connection must obey it, go through a local proxy that does. Then, or \
+                     if it need not, unset the variable for this program",
+                ));
+            }
+        }
+        let requires_tls = variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1'));
+        if requires_tls && self.get("sslmode").is_none() {
+            findings.push(Finding::new(
+                "PGREQUIRESSL is ignored, so the connection may be without TLS",
+                "set PGSSLMODE=require instead",
+            ));
+        }
+        findings
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {

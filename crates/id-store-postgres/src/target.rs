@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use id_core::store::Finding;
 use id_core::store::kit::PasswordSource;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
@@ -16,8 +17,10 @@ pub(crate) struct Target {
     /// Takes the place of the password in those settings.
     pub password: Option<PasswordSource>,
     pub timeout: Duration,
-    #[cfg_attr(not(feature = "tls"), allow(dead_code))]
+    #[cfg_attr(not(feature = "_tls"), allow(dead_code))]
     pub tls: TlsSettings,
+    /// What the environment asks for and the store cannot do.
+    pub findings: Vec<Finding>,
 }
 
 impl fmt::Display for Target {

@@ -7,7 +7,7 @@ use tokio_postgres::config::SslMode;
 
 use crate::options::Options;
 
-#[cfg_attr(not(feature = "tls"), allow(dead_code))]
+#[cfg_attr(not(feature = "_tls"), allow(dead_code))]
 pub(crate) struct TlsSettings {
     /// Whether the driver asks for TLS, and whether it insists.
     pub mode: SslMode,
@@ -18,7 +18,7 @@ pub(crate) struct TlsSettings {
 }
 
 /// What is checked of the server's certificate. A path is a file of root certificates.
-#[cfg_attr(not(feature = "tls"), allow(dead_code))]
+#[cfg_attr(not(feature = "_tls"), allow(dead_code))]
 pub(crate) enum CertificateCheck {
     Nothing,
     Issuer(PathBuf),
@@ -32,7 +32,7 @@ impl TlsSettings {
     pub fn read(options: &Options, has_tcp_host: bool) -> Result<Self> {
         use CertificateCheck::{Issuer, IssuerAndHost, Nothing};
         let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
-        let word = |key| options.get(key).map(|it| it.trim().to_lowercase());
+        let word = |key| options.get(key).map(|value| value.trim().to_lowercase());
         let (mode, certificate_check) = match (
             word("sslmode").as_deref(),
             options.get("sslrootcert"),
@@ -66,9 +66,9 @@ impl TlsSettings {
             Some("tlsv1.3") => true,
             Some(_) => return invalid("ssl_min_protocol_version must be from TLSv1 to TLSv1.3"),
         };
-        if mode == SslMode::Require && has_tcp_host && !cfg!(feature = "tls") {
+        if mode == SslMode::Require && has_tcp_host && !cfg!(feature = "_tls") {
             return invalid(
-                "that sslmode, from the URL or PGSSLMODE, needs the crate's `tls` feature",
+                "that sslmode, from the URL or PGSSLMODE, needs the crate's `tls` feature, or `tls-ring`",
             );
         }
         Ok(Self {

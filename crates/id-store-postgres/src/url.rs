@@ -28,35 +28,10 @@ pub(crate) fn parse(
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
 
     let (mut options, settings) = Options::read(query).map_err(bad_url)?;
-    let (login_and_path, authority) = (
-        driver_config(&format!("{login}{path}"))?,
-        driver_config(hosts)?,
-    );
-    let no_name = Host::Tcp(String::new());
-    let given = [
-        (
-            "host",
-            authority.get_hosts().iter().any(|host| *host != no_name),
-        ),
-        ("port", hosts.contains(':')),
-        (
-            "user",
-            login_and_path.get_user().is_some_and(|it| !it.is_empty()),
-        ),
-        (
-            "password",
-            login_and_path
-                .get_password()
-                .is_some_and(|it| !it.is_empty()),
-        ),
-        ("dbname", login_and_path.get_dbname().is_some()),
-    ];
-    let given = Vec::from_iter(
-        given
-            .into_iter()
-            .filter_map(|(key, is_given)| is_given.then_some(key)),
-    );
-    options.fill_in(&given, variable);
+    let login_and_path = driver_config(&format!("{login}{path}"))?;
+    let authority = driver_config(hosts)?;
+    let given = given_before_the_query(&login_and_path, &authority, hosts.contains(':'));
+    options.fill_in(&given, &variable);
 
     let mut config = driver_config(&format!("{login}{path}?{}", query_of(options.for_driver())))?;
     let timeout = settings.options.timeout;
@@ -91,8 +66,30 @@ pub(crate) fn parse(
         password: None,
         timeout,
         tls,
+        findings: options.ignored_variables(variable),
     };
     Ok((target, settings))
+}
+
+/// libpq's names for the options that a URL gives before its `?`.
+fn given_before_the_query(
+    login_and_path: &Config,
+    authority: &Config,
+    has_port: bool,
+) -> Vec<&'static str> {
+    let no_name = Host::Tcp(String::new());
+    let has_host = authority.get_hosts().iter().any(|host| *host != no_name);
+    let user = login_and_path.get_user().unwrap_or_default();
+    let password = login_and_path.get_password().unwrap_or_default();
+    let options = [
+        ("host", has_host),
+        ("port", has_port),
+        ("user", !user.is_empty()),
+        ("password", !password.is_empty()),
+        ("dbname", login_and_path.get_dbname().is_some()),
+    ];
+    let given = options.into_iter().filter(|(_, is_given)| *is_given);
+    given.map(|(key, _)| key).collect()
 }
 
 fn query_of<'a>(options: impl Iterator<Item = (&'a str, &'a str)>) -> String {
@@ -116,7 +113,11 @@ fn config_per_host(base: &Config, authority: &Config, options: &Config) -> Resul
     let addresses = options.get_hostaddrs();
     if hosts.is_empty() {
         // TLS needs a name to check.
-        hosts.extend(addresses.iter().map(|it| Host::Tcp(it.to_string())));
+        hosts.extend(
+            addresses
+                .iter()
+                .map(|address| Host::Tcp(address.to_string())),
+        );
     }
     if hosts.is_empty() {
         return Err(invalid("it has no host, and PGHOST is not set"));

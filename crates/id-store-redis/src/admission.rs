@@ -4,7 +4,7 @@ use id_core::{Error, ErrorKind, Result};
 
 use crate::connection::Connection;
 use crate::info::Info;
-use crate::target::{Target, Topology};
+use crate::target::Target;
 
 /// `None` if the user may not run INFO.
 pub(crate) async fn read_info(connection: &Connection) -> Result<Option<Info>> {
@@ -12,9 +12,10 @@ pub(crate) async fn read_info(connection: &Connection) -> Result<Option<Info>> {
     Ok(info.map(Info))
 }
 
-pub(crate) async fn admit(connection: &Connection, target: &Target) -> Result<()> {
-    match read_info(connection).await? {
-        Some(info) => check(&info, target),
+/// `info` is `None` if the user may not run INFO.
+pub(crate) fn admit(info: Option<&Info>, target: &Target) -> Result<()> {
+    match info {
+        Some(info) => check(info, target),
         None if target.is_guarded() => Err(refusal(
             "the user may not run INFO, which a guarded store needs to notice lost data",
             "grant it with `ACL SETUSER <user> +info`",
@@ -34,7 +35,7 @@ fn check(info: &Info, target: &Target) -> Result<()> {
         return Err(refusal(&risk.problem, &risk.fix));
     }
     // A cluster's replica can give the slot map, and it redirects every other call.
-    if info.is_replica() && !matches!(target.topology, Topology::Cluster) {
+    if info.is_replica() && !target.is_cluster() {
         let error = Error::new(ErrorKind::Unavailable, "it is a replica");
         return Err(error.with_remedy("connect to the primary"));
     }

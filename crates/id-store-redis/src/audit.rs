@@ -8,9 +8,11 @@ use id_core::{Error, Result};
 
 use crate::admission::read_info;
 use crate::connection::Connection;
-use crate::deployment::{Deployment, Primary};
+use crate::deployment::Deployment;
 use crate::info::Info;
+use crate::quorum;
 use crate::sentinel::risk_of_one_sentinel;
+use crate::server::Primary;
 use crate::target::{Target, Topology};
 
 /// The settings under which a write is on disk before it is acknowledged.
@@ -21,19 +23,21 @@ const FSYNC_EVERY_WRITE: [(&str, &str); 3] = [
 ];
 
 /// What one primary shows of its settings.
-struct Settings {
+struct PrimarySettings {
     info: Option<Info>,
     /// Empty if the user may not read it, and on a guarded store, which does not depend on it.
     config: HashMap<String, String>,
+    /// Why it may be believed after it was replaced.
+    partition_risks: Vec<Finding>,
 }
 
 /// Fails only if no primary answers.
 pub(crate) async fn audit(deployment: &Deployment, target: &Target) -> Result<Vec<Finding>> {
     let primaries = deployment.primaries().await?;
-    let answers = join_all(primaries.iter().map(|it| read_settings(it, target))).await;
-    if let Some(Err(error)) = answers
-        .first()
-        .filter(|_| answers.iter().all(Result::is_err))
+    let read = |primary| read_settings(primary, target);
+    let answers = join_all(primaries.iter().map(read)).await;
+    if answers.iter().all(Result::is_err)
+        && let Some(Err(error)) = answers.first()
     {
         return Err(error.clone());
     }
@@ -53,7 +57,7 @@ pub(crate) async fn audit(deployment: &Deployment, target: &Target) -> Result<Ve
     Ok(findings)
 }
 
-async fn read_settings(primary: &Primary, target: &Target) -> Result<Settings> {
+async fn read_settings(primary: &Primary, target: &Target) -> Result<PrimarySettings> {
     let read = |connection: Connection| async move {
         let mut config = None;
         if !target.is_guarded() {
@@ -61,12 +65,17 @@ async fn read_settings(primary: &Primary, target: &Target) -> Result<Settings> {
             question.arg("GET").arg("*append*");
             config = connection.ask_if_allowed(&question).await?;
         }
-        Ok(Settings {
+        Ok(PrimarySettings {
             info: read_info(&connection).await?,
             config: config.unwrap_or_default(),
+            partition_risks: Vec::from_iter(quorum::risk(&connection, target).await?),
         })
     };
-    primary.server.call(read).await
+    let mut settings = primary.server.call(read).await?;
+    for panel in primary.server.panels() {
+        settings.partition_risks.extend(panel.risks().await);
+    }
+    Ok(settings)
 }
 
 fn not_checked(error: &Error) -> Finding {
@@ -85,17 +94,25 @@ fn url_findings(target: &Target) -> Vec<Finding> {
             "replace insecure=true with cacert, if the provider publishes a certificate",
         ));
     }
-    findings.into_iter().map(|it| about(target, it)).collect()
+    findings
+        .into_iter()
+        .map(|finding| about(target, finding))
+        .collect()
 }
 
 fn about(target: &Target, finding: Finding) -> Finding {
     Finding::new(format!("{target}: {}", finding.problem), finding.fix)
 }
 
-impl Settings {
+impl PrimarySettings {
     fn findings(&self, target: &Target) -> Vec<Finding> {
-        let of_any_store = self.info.iter().flat_map(|it| info_findings(it, target));
-        let mut findings: Vec<Finding> = of_any_store.map(|it| about(target, it)).collect();
+        let of_info = self
+            .info
+            .iter()
+            .flat_map(|info| info_findings(info, target));
+        let of_any_store = of_info.chain(self.partition_risks.iter().cloned());
+        let mut findings: Vec<Finding> =
+            of_any_store.map(|finding| about(target, finding)).collect();
         if !target.is_guarded() {
             findings.extend(self.against_trust().into_iter().map(|(problem, fix)| {
                 let problem = format!("{target} is declared trusted, but {problem}");
@@ -108,7 +125,7 @@ impl Settings {
     /// Each problem with its fix.
     fn against_trust(&self) -> Vec<(&'static str, &'static str)> {
         let info = self.info.as_ref();
-        let differs = |&(name, wanted)| self.config.get(name).is_some_and(|it| it != wanted);
+        let differs = |&(name, wanted)| self.config.get(name).is_some_and(|value| value != wanted);
         let is_hidden = |&(name, _)| !self.config.contains_key(name);
         let mut reasons = Vec::new();
         if info.is_some_and(Info::has_no_append_only_file) || FSYNC_EVERY_WRITE.iter().any(differs)
@@ -141,7 +158,7 @@ fn info_findings(info: &Info, target: &Target) -> Vec<Finding> {
             "make sure that it never evicts a key that has no expiry",
         ));
     }
-    if info.is_cluster_node() && !matches!(target.topology, Topology::Cluster) {
+    if info.is_cluster_node() && !target.is_cluster() {
         findings.push(Finding::new(
             "it is one node of a cluster, so the counters on the other nodes are out of reach",
             "use redis+cluster://",

@@ -59,6 +59,15 @@ impl Connection {
         reply.map_err(from_driver)
     }
 
+    /// The reply may be an error, or hold some.
+    pub async fn ask_for_value(&self, command: &Cmd) -> Result<Value> {
+        let mut driver = self.driver.clone();
+        driver
+            .send_packed_command(command)
+            .await
+            .map_err(from_driver)
+    }
+
     /// `None` if the user may not ask, or the command is switched off.
     pub async fn ask_if_allowed<T: FromRedisValue>(&self, command: &Cmd) -> Result<Option<T>> {
         match self.ask(command).await {
@@ -78,7 +87,7 @@ impl Connection {
 async fn open_socket(target: &Target, address: &Address) -> Result<Box<dyn Socket>> {
     let unreachable = |error: io::Error| from_driver(error.into());
     match (address, &target.tls) {
-        #[cfg(feature = "tls")]
+        #[cfg(feature = "_tls")]
         (Address::Tcp { host, port }, Some(settings)) => {
             let tls = crate::tls::Handshake::prepare(settings, host)?;
             let socket = open_tcp(host, *port).await.map_err(unreachable)?;

@@ -40,6 +40,11 @@ pub(crate) fn driver_error(error: &Error) -> Option<&RedisError> {
     error.source()?.downcast_ref()
 }
 
+/// The first word of the server's error, if that is what `error` was made from.
+pub(crate) fn code_of(error: &Error) -> Option<&str> {
+    driver_error(error)?.code()
+}
+
 pub(crate) fn is_failed_login(error: &RedisError) -> bool {
     error.kind() == redis::ErrorKind::AuthenticationFailed
         || matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))

@@ -22,6 +22,10 @@ impl Info {
         self.has("redis_mode", "sentinel") || self.has("server_mode", "sentinel")
     }
 
+    pub fn is_standalone(&self) -> bool {
+        self.has("redis_mode", "standalone") || self.has("server_mode", "standalone")
+    }
+
     pub fn is_replica(&self) -> bool {
         self.field("role").is_some_and(|role| role != "master")
     }
@@ -47,7 +51,7 @@ impl Info {
     /// Whether it is certain that the server can evict a counter.
     pub fn evicts_any_key(&self) -> bool {
         self.eviction_policy()
-            .is_some_and(|it| it.starts_with("allkeys-"))
+            .is_some_and(|policy| policy.starts_with("allkeys-"))
     }
 
     /// Counters never expire, so a policy that evicts only keys that do is safe.
@@ -89,7 +93,7 @@ impl Info {
             Some("it is Dragonfly, which keeps its replication ID across a failback")
         } else if self
             .field("storage_provider")
-            .is_some_and(|it| it != "none")
+            .is_some_and(|provider| provider != "none")
         {
             Some("it is KeyDB with FLASH, which restores its replication ID when it starts")
         } else if replication_id.is_empty() {

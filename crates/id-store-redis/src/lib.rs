@@ -2,20 +2,26 @@
 
 mod admission;
 mod audit;
+mod backlog;
+mod batcher;
 mod cluster;
 mod connection;
 mod deployment;
 mod errors;
 mod info;
 mod keys;
+mod load;
+mod quorum;
 mod recent;
 mod record;
+mod request;
 mod scan;
 mod script;
 mod sentinel;
 mod server;
+mod tally;
 mod target;
-#[cfg(feature = "tls")]
+#[cfg(feature = "_tls")]
 mod tls;
 mod url;
 
@@ -23,6 +29,7 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use id_core::store::kit::{PasswordSource, log_findings};
 use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
@@ -30,7 +37,7 @@ use id_core::store::{
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
 
 use self::deployment::Deployment;
-use self::script::{Invocation, Outcome};
+use self::request::{Operation, Outcome, Request};
 use self::target::Target;
 
 /// Counters in Redis. Clones share one connection to each server.
@@ -101,34 +108,28 @@ impl RedisStore {
         let deployment = Arc::new(Deployment::new(&target));
         // A user who may not run scripts, or not on these keys, learns it now.
         let probe = Get::new("?").witness(target.is_guarded());
-        deployment
-            .check(&Invocation::get(&target.prefix, &probe))
-            .await?;
+        let probe = Request::new(&target.prefix, Operation::Get(probe));
+        deployment.check(&Arc::new(probe)).await?;
         let store = Self { target, deployment };
         log_findings(&store).await;
         Ok(store)
     }
 
-    async fn run(&self, invocation: Invocation) -> Result<Outcome> {
-        let reply = self.deployment.run(&invocation).await?;
-        let outcome = invocation.read(reply);
-        outcome.map_err(|error| error.with_context(&self.target))
+    async fn run(&self, operation: Operation) -> Result<Outcome> {
+        let request = Arc::new(Request::new(&self.target.prefix, operation));
+        self.deployment.run(&request).await
     }
 }
 
 #[async_trait]
 impl HiSource for RedisStore {
     async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
-        let outcome = self
-            .run(Invocation::get(&self.target.prefix, &request))
-            .await?;
+        let outcome = self.run(Operation::Get(request)).await?;
         Ok(Reply::new(outcome.found, outcome.witness))
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-        let outcome = self
-            .run(Invocation::swap(&self.target.prefix, &request))
-            .await?;
+        let outcome = self.run(Operation::Swap(request)).await?;
         Ok(Reply::new(outcome.applied, outcome.witness))
     }
 
@@ -141,9 +142,7 @@ impl HiSource for RedisStore {
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-        let outcome = self
-            .run(Invocation::reserve(&self.target.prefix, &request))
-            .await?;
+        let outcome = self.run(Operation::Reserve(request.clone())).await?;
         let reserved = request.decide(outcome.found.as_ref());
         if matches!(reserved, Reserved::Granted { .. }) != outcome.applied {
             let problem = "its script broke the rule for a grant";
@@ -154,6 +153,15 @@ impl HiSource for RedisStore {
 
     async fn audit(&self) -> Result<Vec<Finding>> {
         audit::audit(&self.deployment, &self.target).await
+    }
+
+    async fn check_creation(&self) -> Result<()> {
+        let check = |name| {
+            let absent = Get::new(name).witness(self.target.is_guarded());
+            self.run(Operation::CheckCreation(absent))
+        };
+        let names = self.deployment.unused_names().await?;
+        try_join_all(names.into_iter().map(check)).await.map(drop)
     }
 }
 

@@ -5,10 +5,14 @@ use std::time::{Duration, Instant};
 use id_core::Result;
 use tokio::sync::Mutex;
 
-/// Lets one caller ask at a time, and shares the outcome with those for whom it is new enough.
-pub(crate) struct Recent<T>(Mutex<Option<Outcome<T>>>);
+/// How long an answer about who is the primary holds. What a replaced one grants meanwhile must stay
+/// within the second that recovery adds as its margin.
+pub(crate) const HOLDS_FOR: Duration = Duration::from_millis(250);
 
-struct Outcome<T> {
+/// Lets one caller ask at a time, and shares the outcome with those for whom it is new enough.
+pub(crate) struct Recent<T>(Mutex<Option<LastAnswer<T>>>);
+
+struct LastAnswer<T> {
     result: Result<T>,
     asked: Instant,
     answered: Instant,
@@ -40,7 +44,7 @@ impl<T: Clone> Recent<T> {
         let asked = Instant::now();
         // Boxed, because asking is rare and its future is large.
         let result = Box::pin(ask()).await;
-        *last = Some(Outcome {
+        *last = Some(LastAnswer {
             result: result.clone(),
             asked,
             answered: Instant::now(),

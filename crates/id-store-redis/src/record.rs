@@ -15,8 +15,7 @@ pub(crate) fn read(keys: &[String; 2], values: [Option<Vec<u8>>; 2]) -> Result<O
     if values == [None, None] {
         return Ok(None);
     }
-    let values = values.map(Option::unwrap_or_default);
-    let [mark, stored] = values.each_ref().map(|it| String::from_utf8_lossy(it));
+    let [mark, stored] = values.map(|value| into_text(value.unwrap_or_default()));
     let mut fields = stored.splitn(3, ' ');
     let format = fields.next().and_then(plain_integer);
     let revision = fields.next().and_then(plain_integer);
@@ -39,7 +38,14 @@ pub(crate) fn read(keys: &[String; 2], values: [Option<Vec<u8>>; 2]) -> Result<O
     }
 }
 
-/// Takes no sign and no leading zero, because the script compares numbers as text.
+fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
+}
+
+/// Takes no plus sign and no leading zero, because the script compares numbers as text.
 fn plain_integer(text: &str) -> Option<i64> {
-    text.parse().ok().filter(|it: &i64| it.to_string() == text)
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let is_plain = text == "0" || !digits.starts_with(['0', '+']);
+    text.parse().ok().filter(|_| is_plain)
 }

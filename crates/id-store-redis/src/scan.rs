@@ -68,7 +68,9 @@ pub(crate) async fn scan(deployment: &Deployment, target: &Target, list: &List) 
     let (position, found): (u64, Vec<Vec<u8>>) = primary.server.call(ask).await?;
 
     let next = match position {
-        0 => primaries.get(1).map(|it| Cursor::start_of(it.first_slot)),
+        0 => primaries
+            .get(1)
+            .map(|next| Cursor::start_of(next.first_slot)),
         _ => Some(Cursor { position, ..cursor }),
     };
     let name = |key: &Vec<u8>| keys::name(&target.prefix, str::from_utf8(key).ok()?);

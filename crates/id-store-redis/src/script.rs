@@ -1,15 +1,16 @@
-//! Running `script.lua`: its arguments and its reply.
+//! Running `script.lua` on a batch of requests, and reading its reply.
 
 use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
-use id_core::store::{Get, Record, Reserve, Revision, Swap, Witness};
+use id_core::store::{Record, Witness};
 use id_core::{Error, ErrorKind, Result};
 use redis::{Cmd, FromRedisValue, Script, Value};
 
 use crate::connection::Connection;
-use crate::errors::{driver_error, from_driver};
-use crate::{keys, record};
+use crate::errors::{code_of, from_driver};
+use crate::record;
+use crate::request::{Operation, Outcome, Request};
 
 const SOURCE: &str = include_str!("script.lua");
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
@@ -17,127 +18,132 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
 /// A server's clock is not believed beyond this, so that no sum of times can overflow.
 const LATEST_SECOND: u64 = 1 << 38;
 
-/// Whether it was applied, the mark and the definition as found, the replication ID, the run ID,
-/// and the time as seconds and microseconds.
-pub(crate) type RawReply = (
-    bool,
-    Bytes,
-    Bytes,
-    Option<String>,
-    Option<String>,
-    Option<(u64, u32)>,
-);
-type Bytes = Option<Vec<u8>>;
+/// The codes of errors that come before the script has served any request, and that some of its
+/// requests might not meet alone.
+const REJECTIONS: [&str; 6] = ["ASK", "CROSSSLOT", "MOVED", "NOINFO", "NOPERM", "TRYAGAIN"];
 
-/// One run of the script, on one record.
-pub(crate) struct Invocation {
-    keys: [String; 2],
-    command: Cmd,
+pub(crate) enum Answer {
+    /// For each request in turn, its outcome or its own error.
+    Ran(Vec<Result<Outcome>>),
+    /// Nothing was written, so the requests may be sent again.
+    Rejected(Error),
 }
 
-pub(crate) struct Outcome {
-    pub applied: bool,
-    /// The record before the script ran.
-    pub found: Option<Record>,
-    pub witness: Option<Witness>,
+/// How a script reaches its keys.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Route {
+    Direct,
+    /// A cluster's node that is importing the slot serves only a command straight after `ASKING`.
+    Asking,
 }
 
-impl Invocation {
-    fn new(prefix: &str, name: &str, operation: &str, witness: bool, arguments: &[String]) -> Self {
-        let keys = keys::of(prefix, name);
-        let mut command = redis::cmd("EVALSHA");
-        command.arg(SCRIPT.get_hash()).arg(keys.len()).arg(&keys);
-        command.arg(operation).arg(witness).arg(arguments);
-        Self { keys, command }
+/// After an error, any of the requests may have been applied.
+pub(crate) async fn run(
+    connection: &Connection,
+    requests: &[&Request],
+    route: Route,
+) -> Result<Answer> {
+    let command = command_for(requests);
+    let mut reply = send(connection, &command, route).await;
+    // This too says that nothing was run.
+    if reply.as_ref().err().and_then(code_of) == Some("NOSCRIPT") {
+        // Boxed, because loading is rare and its future is large.
+        reply = Box::pin(load_and_send(connection, &command, route)).await;
     }
-
-    pub fn get(prefix: &str, request: &Get) -> Self {
-        Self::new(prefix, &request.name, "get", request.witness, &[])
+    match reply {
+        Ok(reply) => read_reply(requests, reply).map(Answer::Ran),
+        Err(error) if code_of(&error).is_some_and(|code| REJECTIONS.contains(&code)) => {
+            Ok(Answer::Rejected(error))
+        }
+        Err(error) => Err(error),
     }
+}
 
-    pub fn reserve(prefix: &str, request: &Reserve) -> Self {
-        let last_full = request.limit.checked_sub_unsigned(request.most);
-        let arguments = [
-            request.revision.get().to_string(),
-            request.floor.max(0).to_string(),
-            request.most.to_string(),
-            request.limit.to_string(),
-            or_empty(request.highest_from()),
-            or_empty(last_full.filter(|&from| from >= 0)),
-        ];
-        Self::new(
-            prefix,
-            &request.name,
-            "reserve",
-            request.witness,
-            &arguments,
-        )
+fn command_for(requests: &[&Request]) -> Cmd {
+    let mut command = Cmd::with_capacity(4 + 9 * requests.len(), 64 + 160 * requests.len());
+    command.arg("EVALSHA").arg(SCRIPT.get_hash());
+    command.arg(2 * requests.len());
+    for request in requests {
+        command.arg(&request.keys);
     }
-
-    pub fn swap(prefix: &str, request: &Swap) -> Self {
-        let replacement = request.replacement.as_ref();
-        let arguments = [
-            or_empty(request.if_revision.map(Revision::get)),
-            or_empty(request.if_mark),
-            or_empty(request.keep_mark.then_some(1)),
-            or_empty(replacement.map(|record| record.mark)),
-            or_empty(replacement.map(record::definition_value)),
-        ];
-        Self::new(prefix, &request.name, "swap", request.witness, &arguments)
+    command.arg(requests.iter().any(|request| request.needs_witness()));
+    let mut previous = None;
+    for &request in requests {
+        request.write_arguments(&mut command, previous.replace(request));
     }
+    command
+}
 
-    pub fn first_key(&self) -> &str {
-        &self.keys[0]
+async fn send(connection: &Connection, command: &Cmd, route: Route) -> Result<Value> {
+    let reply = match route {
+        Route::Direct => connection.ask_for_value(command).await?,
+        Route::Asking => Box::pin(send_asking(connection, command)).await?,
+    };
+    match reply {
+        Value::ServerError(error) => Err(from_driver(error.into())),
+        reply => Ok(reply),
     }
+}
 
-    pub async fn run(&self, connection: Connection) -> Result<RawReply> {
-        loading_if_needed(&connection, || connection.ask(&self.command)).await
+async fn send_asking(connection: &Connection, command: &Cmd) -> Result<Value> {
+    let mut commands = redis::pipe();
+    commands.cmd("ASKING").add_command(command.clone());
+    let mut replies = connection.ask_together(&commands).await?;
+    let reply = replies.pop().unwrap_or(Value::Nil);
+    if matches!(reply, Value::ServerError(_)) && replies != [Value::Okay] {
+        let problem = "the slot is being migrated, and the user may not run ASKING";
+        return Err(Error::new(ErrorKind::Unavailable, problem)
+            .with_remedy("wait for the migration to end, or grant +asking"));
     }
+    Ok(reply)
+}
 
-    /// Runs it on a cluster's node that is importing the slot, which serves only a command that
-    /// comes straight after `ASKING`.
-    pub async fn run_asking(&self, connection: Connection) -> Result<RawReply> {
-        let mut commands = redis::pipe();
-        commands.cmd("ASKING").add_command(self.command.clone());
-        let send = || async {
-            let mut replies = connection.ask_together(&commands).await?;
-            let reply = replies.pop().unwrap_or(Value::Nil).extract_error();
-            if reply.is_err() && replies != [Value::Okay] {
-                let problem = "the slot is being migrated, and the user may not run ASKING";
-                return Err(Error::new(ErrorKind::Unavailable, problem)
-                    .with_remedy("wait for the migration to end, or grant +asking"));
-            }
-            let reply = reply.and_then(|it| Ok(RawReply::from_redis_value(it)?));
-            reply.map_err(from_driver)
-        };
-        loading_if_needed(&connection, send).await
-    }
+async fn load_and_send(connection: &Connection, command: &Cmd, route: Route) -> Result<Value> {
+    let mut load = redis::cmd("SCRIPT");
+    let _hash: String = connection.ask(load.arg("LOAD").arg(SOURCE)).await?;
+    send(connection, command, route).await
+}
 
-    pub fn read(&self, reply: RawReply) -> Result<Outcome> {
-        let (applied, mark, definition, replication_id, run_id, time) = reply;
-        let witness = replication_id.zip(time);
+fn read_reply(requests: &[&Request], reply: Value) -> Result<Vec<Result<Outcome>>> {
+    let mut values = match reply {
+        Value::Array(values) if values.len() == requests.len() + 3 => values,
+        _ => {
+            let error = Error::new(ErrorKind::Unavailable, "its script's reply is malformed");
+            return Err(error.with_remedy("check the server and the URL"));
+        }
+    };
+    let last_three = Value::Array(values.split_off(requests.len()));
+    let (replication_id, run_id, time): (Option<String>, _, _) = read_value(last_three)?;
+    let witness = replication_id.zip(time);
+    let witness = witness.map(|(id, time)| read_witness(&id, run_id, time));
+
+    let read_outcome = |(request, value): (&&Request, Value)| {
+        let (applied, found) = read_record(request, value)?;
+        let witness = (witness.as_ref().filter(|_| request.needs_witness())).cloned();
         Ok(Outcome {
             applied,
-            found: record::read(&self.keys, [mark, definition])?,
-            witness: witness.map(|(id, time)| read_witness(&id, run_id, time)),
+            found,
+            witness,
         })
-    }
+    };
+    Ok(requests.iter().zip(values).map(read_outcome).collect())
 }
 
-/// `NOSCRIPT` says that nothing was run, so it is safe to send the command again after it.
-async fn loading_if_needed<F>(connection: &Connection, send: impl Fn() -> F) -> Result<RawReply>
-where
-    F: Future<Output = Result<RawReply>>,
-{
-    match send().await {
-        Err(error) if driver_error(&error).is_some_and(|it| it.code() == Some("NOSCRIPT")) => {
-            let _: String = connection
-                .ask(redis::cmd("SCRIPT").arg("LOAD").arg(SOURCE))
-                .await?;
-            send().await
-        }
-        reply => reply,
+/// Whether the request was applied, and the record that it found.
+fn read_record(request: &Request, value: Value) -> Result<(bool, Option<Record>)> {
+    if let (Operation::Reserve(reserve), Value::BulkString(_)) = (&request.operation, &value) {
+        return Ok((
+            true,
+            Some(Record::new(read_value(value)?, "", reserve.revision)),
+        ));
     }
+    let (applied, mark, definition) = read_value(value)?;
+    Ok((applied, record::read(&request.keys, [mark, definition])?))
+}
+
+fn read_value<T: FromRedisValue>(value: Value) -> Result<T> {
+    let value = value.extract_error().map_err(from_driver)?;
+    T::from_redis_value(value).map_err(|error| from_driver(error.into()))
 }
 
 /// The replication ID alone misses a loss: a cluster's replica reads it back from its snapshot, and
@@ -151,9 +157,4 @@ fn read_witness(replication_id: &str, run_id: Option<String>, time: (u64, u32)) 
         Some(run_id) => witness.with_long_incarnation(format!("{replication_id}/{run_id}")),
         None => witness,
     }
-}
-
-/// The script takes an empty argument for none.
-fn or_empty(value: Option<impl ToString>) -> String {
-    value.map(|it| it.to_string()).unwrap_or_default()
 }

@@ -12,19 +12,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::stream::{FuturesUnordered, StreamExt};
+use futures_util::stream::{FuturesUnordered, Stream, StreamExt};
 use id_core::store::Finding;
 use id_core::store::kit::Reconnecting;
 use id_core::{Error, ErrorKind, Result};
+use tokio::time::sleep;
 
 use crate::connection::Connection;
 use crate::errors::{driver_error, is_failed_login, is_unknown_command};
-use crate::recent::Recent;
+use crate::recent::{HOLDS_FOR, Recent};
+use crate::tally::{Tally, Vote};
 use crate::target::{Address, Target, Topology};
 
-/// How long an answer holds. What the old primary grants meanwhile must stay within the second that
-/// recovery adds as its margin.
-const HOLDS_FOR: Duration = Duration::from_millis(250);
+/// How long the audit, which runs at connect, waits for a silent sentinel.
+const AUDIT_WAIT: Duration = Duration::from_millis(500);
 
 /// With fewer sentinels, a majority would be lost with any one of them.
 const FEWEST_FOR_A_MAJORITY: usize = 3;
@@ -83,62 +84,50 @@ impl Panel {
         Ok(())
     }
 
-    fn majority(&self) -> usize {
-        self.sentinels.len() / 2 + 1
+    /// Names each sentinel that is listed twice, or may be.
+    pub async fn risks(&self) -> Vec<Finding> {
+        if self.sentinels.len() == 1 {
+            return Vec::new();
+        }
+        let answers = self.ask_each().take_until(sleep(AUDIT_WAIT));
+        let answers: Vec<Result<Vote>> = answers.collect().await;
+        let mut tally = Tally::new(self.sentinels.len());
+        answers.into_iter().for_each(|answer| tally.add(answer));
+        tally.risks()
     }
 
     async fn ask_all(&self) -> Result<Address> {
-        // Each question is a task, so that the slowest sentinel can still answer after the majority
-        // has. A question that was dropped would cost that sentinel its connection.
-        let ask = |sentinel: &Arc<Sentinel>| tokio::spawn(Arc::clone(sentinel).ask());
-        let mut answers: FuturesUnordered<_> = self.sentinels.iter().map(ask).collect();
-        let (mut named, mut failures) = (Vec::new(), Vec::new());
+        let mut answers = self.ask_each();
+        let mut tally = Tally::new(self.sentinels.len());
         while let Some(answer) = answers.next().await {
-            match answer.unwrap_or_else(|ended| Err(unavailable(ended.to_string()))) {
-                Ok(primary) => {
-                    named.push(primary.clone());
-                    if named.iter().filter(|&it| *it == primary).count() >= self.majority() {
-                        return Ok(primary);
-                    }
-                }
-                Err(error) => failures.push(error),
+            tally.add(answer);
+            if let Some(primary) = tally.named_by_majority() {
+                return Ok(primary.clone());
             }
         }
-        Err(self.no_majority(&named, &failures))
+        Err(tally.no_majority())
     }
 
-    fn no_majority(&self, named: &[Address], failures: &[Error]) -> Error {
-        let (size, majority) = (self.sentinels.len(), self.majority());
-        if named.is_empty()
-            && let Some(failure) = failures.iter().min_by_key(|it| it.is_retryable())
-        {
-            return failure.clone();
-        }
-        let refusals = failures.iter().filter(|it| !it.is_retryable()).count();
-        let kind = if size - refusals < majority {
-            ErrorKind::Refused
-        } else {
-            ErrorKind::Unavailable
-        };
-        let answers = named.iter().map(|primary| format!("one names {primary}"));
-        let answers: Vec<String> = answers
-            .chain(failures.iter().map(|it| it.problem().into()))
-            .collect();
-        let problem = format!(
-            "{majority} of its {size} sentinels must name the same primary, but {}",
-            answers.join(", and ")
-        );
-        Error::new(kind, problem).with_remedy(
-            "check the sentinels, and list in the URL only those that exist. To believe any one of \
-             them although IDs may then repeat, add accept_risk=true to the store's URL",
-        )
+    /// Each question is a task, so that the slowest sentinel can still answer after the majority has.
+    /// A question that was dropped would cost that sentinel its connection.
+    fn ask_each(&self) -> impl Stream<Item = Result<Vote>> {
+        let ask = |sentinel: &Arc<Sentinel>| tokio::spawn(Arc::clone(sentinel).ask());
+        let tasks: FuturesUnordered<_> = self.sentinels.iter().map(ask).collect();
+        tasks.map(|task| task.unwrap_or_else(|ended| Err(unavailable(ended.to_string()))))
     }
 }
 
 struct Sentinel {
     target: Arc<Target>,
     address: Address,
-    connection: Reconnecting<Connection>,
+    session: Reconnecting<SentinelSession>,
+}
+
+#[derive(Clone)]
+struct SentinelSession {
+    connection: Connection,
+    /// It is read on each connection, because a name can lead to another sentinel each time.
+    id: Option<String>,
 }
 
 impl Sentinel {
@@ -148,11 +137,11 @@ impl Sentinel {
         Self {
             target: Arc::clone(target),
             address: address.clone(),
-            connection: Reconnecting::new(timeout),
+            session: Reconnecting::new(timeout),
         }
     }
 
-    async fn ask(self: Arc<Self>) -> Result<Address> {
+    async fn ask(self: Arc<Self>) -> Result<Vote> {
         let Topology::Sentinel { master, login } = &self.target.topology else {
             unreachable!("only a Sentinel URL has sentinels");
         };
@@ -160,15 +149,25 @@ impl Sentinel {
         let explain = |error| with_sentinel_remedy(error).with_context(&name);
         let connect = || async {
             let connection = Connection::open(&self.target, &self.address, login, 0).await;
-            connection.map_err(explain)
+            let connection = connection.map_err(explain)?;
+            let mut question = redis::cmd("SENTINEL");
+            let id = connection.ask_if_allowed(question.arg("MYID")).await;
+            let id = id.map_err(explain)?;
+            Ok(SentinelSession { connection, id })
         };
-        let ask = |connection: Connection| async move {
+        let ask = |session: SentinelSession| async move {
             let mut question = redis::cmd("SENTINEL");
             question.arg("GET-MASTER-ADDR-BY-NAME").arg(master);
-            connection.ask(&question).await.map_err(explain)
+            let primary = session.connection.ask(&question).await.map_err(explain)?;
+            Ok((session.id, primary))
         };
-        match self.connection.call(&name, connect, ask).await? {
-            Some((host, port)) => Ok(Address::Tcp { host, port }),
+        let (id, primary) = self.session.call(&name, connect, ask).await?;
+        match primary {
+            Some((host, port)) => Ok(Vote {
+                sentinel: self.address.clone(),
+                id,
+                primary: Address::Tcp { host, port },
+            }),
             None => Err(unavailable(format!("{name}: that master was not found"))
                 .with_remedy("check its name in the URL")),
         }

@@ -2,12 +2,18 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use id_core::Result;
 use id_core::store::kit::{Reconnecting, first_to_succeed};
+use id_core::{Error, Result};
 
-use crate::admission::admit;
+use crate::admission::{admit, read_info};
 use crate::connection::Connection;
+use crate::errors::code_of;
+use crate::info::Info;
+use crate::quorum::Quorum;
+use crate::request::{Outcome, Request};
+use crate::script::{self, Answer, Route};
 use crate::sentinel::{self, Panel};
 use crate::target::{Address, Target, Topology};
 
@@ -15,6 +21,15 @@ pub(crate) struct Server {
     target: Arc<Target>,
     location: Location,
     session: Reconnecting<Session>,
+    quorum: Option<Quorum>,
+    needs_one_slot_per_script: AtomicBool,
+}
+
+/// A server that holds a share of the keys.
+pub(crate) struct Primary {
+    /// The lowest hash slot that it serves.
+    pub first_slot: u16,
+    pub server: Arc<Server>,
 }
 
 enum Location {
@@ -45,6 +60,50 @@ impl Server {
             target: Arc::clone(target),
             location,
             session: Reconnecting::new(target.options.timeout),
+            quorum: Quorum::if_needed(target),
+            needs_one_slot_per_script: AtomicBool::new(target.is_cluster()),
+        }
+    }
+
+    /// Whether its keys may be spread over several servers. A proxy could then send a script to the
+    /// server of its first key, where the other records would seem to be missing.
+    pub fn needs_one_slot_per_script(&self) -> bool {
+        self.needs_one_slot_per_script.load(Relaxed)
+    }
+
+    /// Serves `requests` in one script, at most once.
+    pub async fn run(&self, requests: &[&Request], route: Route) -> Result<Answer> {
+        self.call(|connection| async move {
+            match script::run(&connection, requests, route).await? {
+                Answer::Ran(outcomes) => {
+                    if let Some(error) = refusal_of_all_writes(&outcomes) {
+                        return Err(error.clone());
+                    }
+                    if let Some(quorum) = &self.quorum {
+                        quorum.confirm(&connection).await?;
+                    }
+                    let name_server =
+                        |outcome: Result<_>| outcome.map_err(|error| error.with_context(self));
+                    Ok(Answer::Ran(outcomes.into_iter().map(name_server).collect()))
+                }
+                // Smaller scripts or a redirect come next, so the connection stays.
+                Answer::Rejected(error) if requests.len() > 1 || self.target.is_cluster() => {
+                    if code_of(&error) == Some("CROSSSLOT") {
+                        self.needs_one_slot_per_script.store(true, Relaxed);
+                    }
+                    Ok(Answer::Rejected(error.with_context(self)))
+                }
+                Answer::Rejected(error) => Err(error),
+            }
+        })
+        .await
+    }
+
+    /// The sentinels that name it, if any do.
+    pub fn panels(&self) -> &[Arc<Panel>] {
+        match &self.location {
+            Location::At(_) => &[],
+            Location::NamedBy(panels) => panels,
         }
     }
 
@@ -53,7 +112,7 @@ impl Server {
     where
         F: Future<Output = Result<T>>,
     {
-        let name_server = |error: id_core::Error| error.with_context(self);
+        let name_server = |error: Error| error.with_context(self);
         let connect = || async { self.connect().await.map_err(name_server) };
         let confirmed_work = |session: Session| async move {
             let reply = work(session.connection).await.map_err(name_server)?;
@@ -81,8 +140,9 @@ impl Server {
     async fn connect_through(&self, panel: &Arc<Panel>) -> Result<Session> {
         let address = panel.primary().await?;
         let connection = self.connect_to(&address).await;
+        let name_primary = |error: Error| error.with_context(format!("primary {address}"));
         Ok(Session {
-            connection: connection.map_err(|it| it.with_context(format!("primary {address}")))?,
+            connection: connection.map_err(name_primary)?,
             named: Some((Arc::clone(panel), address)),
         })
     }
@@ -91,9 +151,23 @@ impl Server {
         let target = &*self.target;
         let connection = Connection::open(target, address, &target.login, target.database).await?;
         // On every connection, because a failover or a restart leads to another server.
-        admit(&connection, target).await?;
+        let info = read_info(&connection).await?;
+        admit(info.as_ref(), target)?;
+        if !info.as_ref().is_some_and(Info::is_standalone) {
+            self.needs_one_slot_per_script.store(true, Relaxed);
+        }
         Ok(connection)
     }
+}
+
+/// An error such as `READONLY`, if nothing was written. A new connection may lead to a server that
+/// takes writes.
+fn refusal_of_all_writes(outcomes: &[Result<Outcome>]) -> Option<&Error> {
+    if outcomes.iter().flatten().any(|outcome| outcome.applied) {
+        return None;
+    }
+    let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+    errors.find(|error| error.is_retryable())
 }
 
 impl fmt::Display for Server {

@@ -22,6 +22,10 @@ impl Target {
     pub fn is_guarded(&self) -> bool {
         self.options.durability == Durability::Guarded
     }
+
+    pub fn is_cluster(&self) -> bool {
+        matches!(self.topology, Topology::Cluster)
+    }
 }
 
 pub(crate) enum Topology {

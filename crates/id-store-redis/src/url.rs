@@ -59,6 +59,12 @@ fn read_url(text: &str) -> Result<Target> {
     read_options(query, PlusSign::Space, OPTIONS, |key, value| {
         read_option(&mut target, form, key, value)
     })?;
+    if target.options.durability == Durability::Colocated {
+        let error = invalid("Redis cannot be colocated, because no rows are there");
+        return Err(error.with_remedy(
+            "use durability=guarded, or keep the counters in the database that has the rows",
+        ));
+    }
     target.tls.as_ref().map_or(Ok(()), check_tls_settings)?;
     Ok(target)
 }
@@ -75,9 +81,9 @@ fn read_scheme(scheme: &str) -> Result<(Form, Option<TlsSettings>)> {
     match protocol {
         "redis" | "valkey" => Ok((form, None)),
         "rediss" | "valkeys" if form != Form::Unix => {
-            if !cfg!(feature = "tls") {
+            if !cfg!(feature = "_tls") {
                 return Err(invalid(format!(
-                    "{scheme}:// needs the crate's `tls` feature"
+                    "{scheme}:// needs the crate's `tls` feature, or `tls-ring`"
                 )));
             }
             Ok((form, Some(TlsSettings::default())))

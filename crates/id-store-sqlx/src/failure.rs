@@ -14,10 +14,8 @@ pub(crate) fn classify(
     code_of: fn(&dyn DatabaseError) -> Option<String>,
 ) -> Failure {
     if let Some(refusal) = error.as_database_error() {
-        let (code, message) = (
-            code_of(refusal).unwrap_or_default(),
-            refusal.message().to_owned(),
-        );
+        let code = code_of(refusal).unwrap_or_default();
+        let message = refusal.message().to_owned();
         return Failure::from_server(code, message, error);
     }
     let (kind, remedy) = match &error {

@@ -51,8 +51,8 @@ impl Builder {
         self
     }
 
-    /// Trusted by default. Use guarded on a PostgreSQL whose asynchronous standby can be promoted.
-    /// MySQL cannot be guarded.
+    /// Trusted by default. If a standby that lags can be promoted, use colocated where the rows are
+    /// in this database, and otherwise guarded. MySQL cannot be guarded.
     pub fn durability(mut self, durability: Durability) -> Self {
         self.0.options.durability = durability;
         self

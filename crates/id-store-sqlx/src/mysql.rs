@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use id_core::Result;
-use id_core::store::async_trait;
+use id_core::store::{Finding, async_trait};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, SqlStore};
-use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError};
+use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, MySqlPool, Row};
 
 use crate::failure::{classify, write_place};
@@ -24,8 +24,8 @@ impl SqlxStore {
 
     /// Connects to `mysql://USER:PASSWORD@HOST:PORT/DATABASE`, or `mariadb://`, with no pool.
     ///
-    /// The options are `table`, `timeout_ms`, `socket`, `ssl-mode`, `ssl-ca`, `ssl-cert` and
-    /// `ssl-key`.
+    /// The options are `table`, `timeout_ms`, `durability`, `accept_risk`, `socket`, `ssl-mode`,
+    /// `ssl-ca`, `ssl-cert` and `ssl-key`.
     ///
     /// # Errors
     /// `InvalidInput` for a bad URL, and otherwise as for [`mysql`](Self::mysql).
@@ -36,6 +36,13 @@ impl SqlxStore {
             let driver = MySqlDriver::Url(Arc::new(options));
             SqlStore::connect(driver, settings).await.map(Self)
         }
+    }
+
+    /// For `idctl keys`, which also works on a replica. This is no stable API.
+    #[doc(hidden)]
+    pub fn mysql_database_for_keys(url: &str) -> Result<id_sql::keys::Database> {
+        let (options, settings) = mysql_url::parse(url)?;
+        id_sql::keys::Database::new(MySqlDriver::Url(Arc::new(options)), &settings)
     }
 }
 
@@ -88,6 +95,35 @@ impl Driver for MySqlDriver {
         let options = (*self.options()).clone().disable_statement_logging();
         Ok(Box::new(Session(options.connect().await.map_err(failure)?)))
     }
+
+    fn findings(&self) -> Vec<Finding> {
+        Vec::from_iter(weak_certificate_check(&self.options()))
+    }
+}
+
+/// Where sqlx checks less than the `mysql` client does with the same options. It is not mended here,
+/// because a stricter mode would refuse servers that a program relies on.
+fn weak_certificate_check(options: &MySqlConnectOptions) -> Option<Finding> {
+    let problem = match options.get_ssl_mode() {
+        _ if options.get_socket().is_some() => return None,
+        MySqlSslMode::Preferred | MySqlSslMode::Required if has_ssl_ca(options) => {
+            "ssl-ca is ignored at this ssl-mode, so any server is accepted"
+        }
+        MySqlSslMode::VerifyCa => {
+            "ssl-mode=verify_ca accepts a certificate for any host from any public authority, even \
+             with ssl-ca"
+        }
+        _ => return None,
+    };
+    let fix = "set ssl-mode=verify_identity, and use a host that the server's certificate lists in \
+               its subjectAltName";
+    Some(Finding::new(problem, fix))
+}
+
+/// sqlx tells only through a URL, and panics if the user or the host does not fit in one.
+fn has_ssl_ca(options: &MySqlConnectOptions) -> bool {
+    let url = options.clone().username("user").host("host").to_url_lossy();
+    url.query_pairs().any(|(key, _)| key == "ssl-ca")
 }
 
 #[async_trait]

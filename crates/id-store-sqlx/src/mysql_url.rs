@@ -5,7 +5,8 @@ use id_core::{Error, ErrorKind, Result};
 use id_sql::Settings;
 use sqlx::mysql::MySqlConnectOptions;
 
-const ACCEPTED: &str = "table, timeout_ms, durability, socket, ssl-mode, ssl-ca, ssl-cert, ssl-key";
+const ACCEPTED: &str =
+    "table, timeout_ms, durability, accept_risk, socket, ssl-mode, ssl-ca, ssl-cert, ssl-key";
 
 /// Other clients' options that cannot matter here.
 const IGNORED: [&str; 9] = [

@@ -3,13 +3,14 @@
 use std::fmt;
 
 use futures_util::TryStreamExt;
-use id_core::Result;
 use id_core::store::async_trait;
+use id_core::store::kit::StoreOptions;
+use id_core::{Durability, Result};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, SqlStore};
 use sqlx::{AssertSqlSafe, ConnectOptions, Either, PgConnection, PgPool, Row};
 
 use crate::failure::{classify, write_place};
-use crate::warnings::{listening, take_warning};
+use crate::warnings::{listening, prepare_to_listen, take_warning};
 use crate::{Builder, SqlxStore};
 
 impl SqlxStore {
@@ -17,7 +18,7 @@ impl SqlxStore {
     ///
     /// # Errors
     /// `Unavailable` if it cannot be reached or is read-only. `Refused` for a wrong password,
-    /// database or certificate, or a missing privilege.
+    /// database or certificate.
     pub async fn postgres(pool: &PgPool) -> Result<Self> {
         Self::builder().postgres(pool).await
     }
@@ -29,14 +30,39 @@ impl Builder {
     /// # Errors
     /// `InvalidInput` for a bad setting, and otherwise as for [`SqlxStore::postgres`].
     pub async fn postgres(self, pool: &PgPool) -> Result<SqlxStore> {
-        let store = SqlStore::connect(PostgresDriver(pool.clone()), self.0).await;
+        let driver = PostgresDriver {
+            pool: pool.clone(),
+            options: self.0.options,
+        };
+        let store = SqlStore::connect(driver, self.0).await;
         store.map(SqlxStore)
     }
 }
 
-struct PostgresDriver(PgPool);
+/// Gives one row, which is empty unless commits wait for a standby.
+const SELECT_STANDBY_NAMES: &str =
+    "SELECT coalesce(current_setting('synchronous_standby_names', true), '')";
 
-struct Session(PgConnection);
+struct PostgresDriver {
+    pool: PgPool,
+    options: StoreOptions,
+}
+
+struct Session {
+    connection: PgConnection,
+    options: StoreOptions,
+    warnings: Warnings,
+}
+
+/// What a connection does about the warning that a commit did not reach a synchronous standby.
+#[derive(Clone, Copy)]
+enum Warnings {
+    /// There has been no such standby so far. Each call looks again.
+    NotYetNeeded,
+    Heard,
+    /// The store is colocated, or the user has accepted the risk.
+    Ignored,
+}
 
 fn failure(error: sqlx::Error) -> Failure {
     classify(error, |refusal| refusal.code().map(String::from))
@@ -49,38 +75,66 @@ impl Driver for PostgresDriver {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
-        let options = (*self.0.connect_options())
+        let options = (*self.pool.connect_options())
             .clone()
             .disable_statement_logging();
         // PgBouncer refuses this start-up parameter by default, and the store has no floats.
         let options = options.extra_float_digits(None);
-        Ok(Box::new(Session(options.connect().await.map_err(failure)?)))
+        Ok(Box::new(Session {
+            connection: options.connect().await.map_err(failure)?,
+            options: self.options,
+            warnings: match self.options.durability {
+                Durability::Colocated => Warnings::Ignored,
+                _ => Warnings::NotYetNeeded,
+            },
+        }))
+    }
+}
+
+impl Session {
+    async fn fetch(&mut self, sql: String) -> Result<Output, Failure> {
+        let mut results = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_many(&mut self.connection);
+        let mut lines = Vec::new();
+        let mut has_warning = false;
+        while let Some(result) = results.try_next().await.map_err(failure)? {
+            match result {
+                // A statement has ended. Only the last one's warning counts, not a trigger's.
+                Either::Left(_) => has_warning = take_warning(),
+                Either::Right(row) => lines.push(row.try_get_unchecked(0).map_err(failure)?),
+            }
+        }
+        Ok(Output::new(lines).with_warning(has_warning || take_warning()))
     }
 }
 
 #[async_trait]
 impl Connection for Session {
     async fn run(&mut self, statements: &[String]) -> Result<Output, Failure> {
-        let run = async {
-            let sql = sqlx::raw_sql(AssertSqlSafe(statements.join(";")));
-            let mut results = sql.fetch_many(&mut self.0);
-            let (mut lines, mut has_warning) = (Vec::new(), false);
-            while let Some(result) = results.try_next().await? {
-                match result {
-                    // A statement has ended. Only the last one's warning counts, not a trigger's.
-                    Either::Left(_) => has_warning = take_warning(),
-                    Either::Right(row) => lines.push(row.try_get_unchecked(0)?),
+        let sql = statements.join(";");
+        match self.warnings {
+            Warnings::Heard => listening(self.fetch(sql)).await,
+            Warnings::Ignored => self.fetch(sql).await,
+            Warnings::NotYetNeeded => {
+                let mut output = self.fetch(format!("{sql};{SELECT_STANDBY_NAMES}")).await?;
+                if output.lines.pop().is_none_or(|names| names.is_empty()) {
+                    return Ok(output);
                 }
+                let can_hear = prepare_to_listen(&self.options)?;
+                self.warnings = if can_hear {
+                    Warnings::Heard
+                } else {
+                    Warnings::Ignored
+                };
+                // Nobody listened to this call, so if it was a commit, it must not count.
+                Ok(output.with_warning(true))
             }
-            Ok(Output::new(lines).with_warning(has_warning || take_warning()))
-        };
-        listening(run).await.map_err(failure)
+        }
     }
 }
 
 impl fmt::Display for PostgresDriver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let options = self.0.connect_options();
+        let options = self.pool.connect_options();
         f.write_str("PostgreSQL at ")?;
         write_place(
             f,

@@ -1,20 +1,51 @@
 //! Seeing PostgreSQL's warnings through sqlx, which passes them on only as tracing events.
+//!
+//! That takes a scoped subscriber, and once a process has had one, tracing no longer forwards any
+//! event to `log`. So it is used only where a warning matters: with a synchronous standby.
 
 use std::cell::Cell;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
+use id_core::Result;
+use id_core::store::Finding;
+use id_core::store::kit::StoreOptions;
 use tracing::instrument::WithSubscriber;
-use tracing::level_filters::LevelFilter;
+use tracing::level_filters::{LevelFilter, STATIC_MAX_LEVEL};
+use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Event, Level, Metadata, Subscriber, span};
 
 tokio::task_local! {
     static WAS_WARNED: Cell<bool>;
 }
 
-/// Two, because while a process has only one subscriber, tracing asks the *current thread's* whether
-/// an event is wanted, and caches a no for every thread.
+/// The subscriber, and a spare that is never used. While a process has only one subscriber, tracing
+/// asks the *current thread's* whether an event is wanted, and caches a no for every thread.
 static LISTENERS: LazyLock<[Dispatch; 2]> =
     LazyLock::new(|| [Listener, Listener].map(Dispatch::new));
+
+/// Call this before [`listening`]. Returns false if nothing could be heard, and that is accepted.
+pub(crate) fn prepare_to_listen(options: &StoreOptions) -> Result<bool> {
+    if STATIC_MAX_LEVEL < LevelFilter::WARN {
+        let risk = Finding::new(
+            "the server has a synchronous standby, and a `max_level` feature of tracing has compiled \
+             out the warning by which sqlx shows that a commit's wait for it was cancelled",
+            "allow tracing's level `warn`, or use id-store-postgres, or use durability=colocated if \
+             the rows are in this database",
+        );
+        return options.refuse_unless_accepted(&risk).map(|()| false);
+    }
+    static ANNOUNCEMENT: Once = Once::new();
+    ANNOUNCEMENT.call_once(|| {
+        if tracing::dispatcher::get_default(|current| current.is::<NoSubscriber>()) {
+            tracing::warn!(
+                "the server has a synchronous standby, so the ID store must listen for its warnings \
+                 with a tracing subscriber. From now on, tracing forwards no events to `log` in \
+                 this process, unless its feature `log-always` is on"
+            );
+        }
+    });
+    Ok(true)
+}
 
 /// Runs `work`, in which [`take_warning`] can be called.
 pub(crate) async fn listening<T>(work: impl Future<Output = T>) -> T {
@@ -22,9 +53,9 @@ pub(crate) async fn listening<T>(work: impl Future<Output = T>) -> T {
     WAS_WARNED.scope(Cell::new(false), work).await
 }
 
-/// Whether a warning has come since the last call.
+/// Whether a warning has come since the last call. Outside [`listening`], none ever has.
 pub(crate) fn take_warning() -> bool {
-    WAS_WARNED.with(Cell::take)
+    WAS_WARNED.try_with(Cell::take).unwrap_or(false)
 }
 
 struct Listener;

@@ -1,17 +1,20 @@
 #![doc = include_str!("../README.md")]
 
+mod name_constraints;
 mod verifier;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use id_core::{Error, ErrorKind, Result};
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DEFAULT_VERSIONS, version};
 
+use self::name_constraints::HostNotPermitted;
+pub use self::verifier::HostCheck;
 use self::verifier::{Verifier, is_version_1};
 
 /// A file, and the URL option that named it.
@@ -34,17 +37,6 @@ pub enum Trust<'a> {
     File(PemFile<'a>),
 }
 
-/// When the certificate must name the host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HostCheck {
-    /// Never.
-    Never,
-    /// Unless that very certificate is in the trusted file.
-    UnlessListed,
-    /// Always. As in libpq, a certificate with no alternative names may name it in its CN.
-    Always,
-}
-
 /// What a URL says about TLS.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings<'a> {
@@ -64,8 +56,7 @@ impl Settings<'_> {
     /// # Errors
     /// `InvalidInput`, naming the option whose file cannot be used.
     pub fn client_config(&self) -> Result<ClientConfig> {
-        let provider = CryptoProvider::get_default().cloned();
-        let provider = provider.unwrap_or_else(|| Arc::new(aws_lc_rs::default_provider()));
+        let provider = provider()?;
         let algorithms = provider.signature_verification_algorithms;
         let verifier = match self.trust {
             Trust::Anyone => Verifier::accepting_any(algorithms),
@@ -87,9 +78,29 @@ impl Settings<'_> {
             .with_custom_certificate_verifier(Arc::new(verifier.checking(self.host_check)));
         Ok(match identity.transpose()? {
             None => builder.with_no_client_auth(),
-            Some(it) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(it))),
+            Some(identity) => {
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+            }
         })
     }
+}
+
+/// The process's own provider, or else the one that a feature chose. It installs none.
+fn provider() -> Result<Arc<CryptoProvider>> {
+    let compiled_in: &[fn() -> CryptoProvider] = &[
+        #[cfg(feature = "aws-lc-rs")]
+        rustls::crypto::aws_lc_rs::default_provider,
+        // rustls discourages ring, which has no post-quantum key exchange. The program chose it.
+        #[cfg(feature = "ring")]
+        #[allow(deprecated)]
+        rustls::crypto::ring::default_provider,
+    ];
+    let installed = CryptoProvider::get_default().cloned();
+    let provider = installed.or_else(|| compiled_in.first().map(|make| Arc::new(make())));
+    provider.ok_or_else(|| {
+        Error::new(ErrorKind::Refused, "rustls has no cryptography provider")
+            .with_remedy("turn on the store's feature `tls` or `tls-ring`")
+    })
 }
 
 /// What to do about a certificate that was refused. `option` is the one that names the trusted file.
@@ -100,6 +111,9 @@ pub fn remedy_for(cause: &CertificateError, option: &str) -> String {
         }
         CertificateError::ExpiredContext { .. } | CertificateError::NotValidYetContext { .. } => {
             "renew the server's certificate, or correct this machine's clock".into()
+        }
+        CertificateError::Other(other) if other.0.is::<HostNotPermitted>() => {
+            "get a certificate from an authority whose name constraints permit this host".into()
         }
         _ => format!(
             "give the server's own certificate as {option}, or its authority's. An authority can \

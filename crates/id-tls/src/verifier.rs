@@ -1,23 +1,38 @@
 //! Which server certificates are accepted.
 
+use std::sync::Arc;
+
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
+};
 use x509_cert::der::oid::AssociatedOid;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::{Certificate, TbsCertificate, Version};
 
-use crate::HostCheck;
+use crate::name_constraints::{self, HostNotPermitted};
+
+/// When the certificate must name the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostCheck {
+    /// Never.
+    Never,
+    /// Unless that very certificate is in the trusted file.
+    UnlessListed,
+    /// Always. As in libpq, a certificate with no alternative names may name it in its CN.
+    Always,
+}
 
 #[derive(Debug)]
 pub(super) struct Verifier {
     /// `None` if any certificate will do.
-    authorities: Option<RootCertStore>,
+    authorities: Option<Vec<CertificateDer<'static>>>,
     /// The certificates in the trusted file. A server may also show one of these itself.
     listed: Vec<CertificateDer<'static>>,
     host_check: HostCheck,
@@ -36,7 +51,7 @@ impl Verifier {
 
     pub fn trusting_the_system(algorithms: WebPkiSupportedAlgorithms) -> Self {
         Self {
-            authorities: Some(authorities(rustls_native_certs::load_native_certs().certs)),
+            authorities: Some(rustls_native_certs::load_native_certs().certs),
             listed: Vec::new(),
             host_check: HostCheck::Always,
             algorithms,
@@ -48,7 +63,7 @@ impl Verifier {
         algorithms: WebPkiSupportedAlgorithms,
     ) -> Self {
         Self {
-            authorities: Some(authorities(listed.clone())),
+            authorities: Some(listed.clone()),
             listed,
             host_check: HostCheck::Always,
             algorithms,
@@ -57,6 +72,19 @@ impl Verifier {
 
     pub fn checking(self, host_check: HostCheck) -> Self {
         Self { host_check, ..self }
+    }
+
+    fn check_issuer(
+        &self,
+        certificate: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        authorities: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(authorities.iter().cloned());
+        verify_server_cert_signed_by_trust_anchor(&parsed, &roots, chain, now, self.algorithms.all)
     }
 }
 
@@ -78,23 +106,23 @@ impl ServerCertVerifier for Verifier {
             // usually calls itself an authority, which rustls would refuse.
             check_dates(certificate, now)?;
         } else {
-            let (parsed, algorithms) = (
-                ParsedCertificate::try_from(certificate)?,
-                self.algorithms.all,
-            );
-            verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                authorities,
-                chain,
-                now,
-                algorithms,
-            )?;
+            self.check_issuer(certificate, chain, authorities, now)?;
         }
         match self.host_check {
             HostCheck::Never => {}
             HostCheck::UnlessListed if is_listed => {}
             HostCheck::Always if has_no_alternative_names(certificate) => {
-                check_common_name(certificate, host)?
+                check_common_name(certificate, host)?;
+                // rustls holds only alternative names to name constraints. So there must also be a
+                // way to a root without the authorities that may not vouch for this host.
+                if !is_listed {
+                    let chain = name_constraints::permitting(host, chain);
+                    let authorities = name_constraints::permitting(host, authorities);
+                    self.check_issuer(certificate, &chain, &authorities, now)
+                        .map_err(|_| {
+                            CertificateError::Other(OtherError(Arc::new(HostNotPermitted)))
+                        })?;
+                }
             }
             HostCheck::UnlessListed | HostCheck::Always => {
                 verify_server_name(&ParsedCertificate::try_from(certificate)?, host)?;
@@ -125,10 +153,11 @@ impl ServerCertVerifier for Verifier {
             .algorithms
             .mapping
             .iter()
-            .filter(|it| it.0 == signature.scheme);
-        let mut algorithms = schemes.flat_map(|it| it.1);
-        if algorithms.any(|it| {
-            it.verify_signature(key.raw_bytes(), message, signature.signature())
+            .filter(|(scheme, _)| *scheme == signature.scheme);
+        let mut algorithms = schemes.flat_map(|(_, algorithms)| *algorithms);
+        if algorithms.any(|algorithm| {
+            algorithm
+                .verify_signature(key.raw_bytes(), message, signature.signature())
                 .is_ok()
         }) {
             return Ok(HandshakeSignatureValid::assertion());
@@ -154,12 +183,6 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
-}
-
-fn authorities(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
-    let mut store = RootCertStore::empty();
-    store.add_parsable_certificates(certificates);
-    store
 }
 
 fn contents(certificate: &CertificateDer<'_>) -> Result<TbsCertificate, CertificateError> {
@@ -199,12 +222,9 @@ fn check_common_name(
 ) -> Result<(), CertificateError> {
     let subject = contents(certificate)?.subject;
     let mut attributes = subject.0.iter().flat_map(|name| name.0.iter());
-    let common_name = attributes.find(|it| it.oid == COMMON_NAME);
-    if common_name.is_some_and(|it| {
-        it.value
-            .value()
-            .eq_ignore_ascii_case(host.to_str().as_bytes())
-    }) {
+    let common_name = attributes.find(|attribute| attribute.oid == COMMON_NAME);
+    let common_name = common_name.map(|attribute| attribute.value.value());
+    if common_name.is_some_and(|name| name.eq_ignore_ascii_case(host.to_str().as_bytes())) {
         return Ok(());
     }
     Err(CertificateError::NotValidForName)

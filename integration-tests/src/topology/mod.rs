@@ -2,9 +2,12 @@
 
 mod partition;
 
-pub use self::partition::*;
-use crate::Redis;
+use std::time::Duration;
+
+pub use self::partition::Partition;
+use self::partition::{MAJORITY, MINORITY};
 use crate::process::{Port, wait_until};
+use crate::{Proxy, Redis};
 
 /// A primary, its replica, and a sentinel that watches them.
 #[derive(Debug)]
@@ -74,7 +77,22 @@ impl Sentinel {
 pub struct Cluster {
     /// The primaries in the order of their slots, then the replica if there is one.
     pub nodes: Vec<Redis>,
-    buses: Vec<Port>,
+    buses: Vec<Bus>,
+}
+
+/// The port on which a node hears the others. They know it only by the proxy in front of it.
+#[derive(Debug)]
+struct Bus {
+    port: Port,
+    proxy: Proxy,
+}
+
+impl Bus {
+    fn reserve() -> Self {
+        let port = Port::reserve();
+        let proxy = Proxy::start(port.get(), Duration::ZERO);
+        Self { port, proxy }
+    }
 }
 
 impl Cluster {
@@ -83,10 +101,19 @@ impl Cluster {
         Self::form(&["0 5460", "5461 10922", "10923 16383"], 3, settings)
     }
 
-    /// Three primaries, of which the first has all slots but two, and a replica that takes over
-    /// quickly however much it lags.
+    /// Two primaries, of which the first has all slots but one.
+    pub fn of_two(settings: &str) -> Self {
+        Self::form(&["0 16382", "16383 16383"], 2, settings)
+    }
+
+    /// As [`with_replica_and`](Self::with_replica_and), and the replica takes over quickly however
+    /// much it lags.
     pub fn with_replica() -> Self {
-        let settings = "cluster-node-timeout 2000\ncluster-replica-validity-factor 0";
+        Self::with_replica_and("cluster-node-timeout 2000\ncluster-replica-validity-factor 0")
+    }
+
+    /// Three primaries, of which the first has all slots but two, and a replica.
+    pub fn with_replica_and(settings: &str) -> Self {
         let cluster = Self::form(&["0 16381", "16382 16382", "16383 16383"], 4, settings);
         let (primary, replica) = (&cluster.nodes[0], &cluster.nodes[3]);
         replica.cli(&format!("CLUSTER REPLICATE {}", id(primary)));
@@ -100,14 +127,18 @@ impl Cluster {
     }
 
     fn form(shares: &[&str], size: usize, settings: &str) -> Self {
-        let buses: Vec<Port> = (0..size).map(|_| Port::reserve()).collect();
-        let node = |bus| {
+        let buses: Vec<Bus> = (0..size).map(|_| Bus::reserve()).collect();
+        let node = |(index, bus): (usize, &Bus)| {
+            let side = if index == 0 { MINORITY } else { MAJORITY };
             Redis::start(&format!(
-                "cluster-enabled yes\ncluster-port {bus}\n{settings}"
+                "cluster-enabled yes\ncluster-port {}\ncluster-announce-bus-port {}\n\
+                 cluster-announce-ip 127.0.0.1\nbind-source-addr {side}\n{settings}",
+                bus.port,
+                bus.proxy.port()
             ))
         };
         let cluster = Self {
-            nodes: buses.iter().map(node).collect(),
+            nodes: buses.iter().enumerate().map(node).collect(),
             buses,
         };
         for (epoch, (node, share)) in (1..).zip(cluster.nodes.iter().zip(shares)) {
@@ -116,6 +147,7 @@ impl Cluster {
         }
         for (index, node) in cluster.nodes.iter().enumerate() {
             for (other, bus) in cluster.nodes.iter().zip(&cluster.buses).take(index) {
+                let bus = bus.proxy.port();
                 node.cli(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port()));
             }
         }
@@ -181,6 +213,14 @@ impl Cluster {
             wait_until("all know the slot's new owner", || {
                 node.reply(&format!("GET {name}")).ends_with(&owner)
             });
+        }
+    }
+
+    /// Silences the bus between the first primary and the other nodes. Clients still reach them all.
+    pub fn cut_off_first(&self) {
+        self.buses[0].proxy.cut_off();
+        for bus in &self.buses[1..] {
+            bus.proxy.cut_off_from(MINORITY.into());
         }
     }
 

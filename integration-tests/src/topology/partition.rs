@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::{Port, Proxy, Redis, wait_until};
 
 /// The address that each side's connections come from, by which a proxy tells the sides apart.
-const MINORITY: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
-const MAJORITY: Ipv4Addr = Ipv4Addr::LOCALHOST;
+pub(super) const MINORITY: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
+pub(super) const MAJORITY: Ipv4Addr = Ipv4Addr::LOCALHOST;
 
 /// A primary and one sentinel on one side, and a replica and two sentinels on the other.
 #[derive(Debug)]

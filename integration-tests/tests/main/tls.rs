@@ -1,13 +1,16 @@
 //! TLS against real servers.
 
 use std::fs;
+use std::process::Command;
+use std::sync::Arc;
 
 use id_core::ErrorKind::{InvalidInput, Refused};
-use integration_tests::{Port, Postgres, Redis, Sentinel, wait_until};
+use id_store_sqlx::SqlxStore;
+use integration_tests::{MySql, Port, Postgres, Redis, Sentinel, wait_until};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-use crate::support::{first_id, refuses};
+use crate::support::{connect, first_id, refuses};
 
 /// An authority's `ca.pem`, and `server.crt` with `server.key` for 127.0.0.1.
 struct Certificates(TempDir);
@@ -21,10 +24,8 @@ impl Certificates {
             .push(DnType::CommonName, "test authority");
         let authority =
             CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-        let (server, key) = (
-            CertificateParams::new(["127.0.0.1".into()]),
-            KeyPair::generate().unwrap(),
-        );
+        let server = CertificateParams::new(["127.0.0.1".into()]);
+        let key = KeyPair::generate().unwrap();
         let server = server.unwrap().signed_by(&key, &authority).unwrap();
         let certificates = Self(TempDir::new().unwrap());
         fs::write(certificates.path("ca.pem"), authority.pem()).unwrap();
@@ -38,7 +39,8 @@ impl Certificates {
     }
 
     fn redis_settings(&self) -> String {
-        let [ca, certificate, key] = ["ca.pem", "server.crt", "server.key"].map(|it| self.path(it));
+        let [ca, certificate, key] =
+            ["ca.pem", "server.crt", "server.key"].map(|file| self.path(file));
         format!(
             "tls-ca-cert-file {ca}\ntls-cert-file {certificate}\ntls-key-file {key}\n\
              tls-auth-clients no\ntls-replication yes\n"
@@ -49,7 +51,8 @@ impl Certificates {
 #[tokio::test]
 async fn redis_and_sentinel() {
     let (ours, theirs) = (Certificates::new(), Certificates::new());
-    let (port, sentinel_port, settings) = (Port::reserve(), Port::reserve(), ours.redis_settings());
+    let (port, sentinel_port) = (Port::reserve(), Port::reserve());
+    let settings = ours.redis_settings();
     let _redis = Redis::start(&format!(
         "{settings}port 0\ntls-port {port}\nrequirepass hunter2"
     ));
@@ -87,10 +90,10 @@ async fn redis_cluster() {
     wait_until("the cluster is up", || {
         node.cli("CLUSTER INFO").contains("cluster_state:ok")
     });
-    let url = |it: &Certificates| {
+    let url = |trusted: &Certificates| {
         format!(
             "rediss+cluster://127.0.0.1:{port}?cacert={}",
-            it.path("ca.pem")
+            trusted.path("ca.pem")
         )
     };
     assert!(first_id(&url(&ours)).await.unwrap() > 0);
@@ -167,4 +170,108 @@ async fn postgres_honours_sslmode() {
         &["does not support TLS"],
     )
     .await;
+}
+
+#[tokio::test]
+async fn mysql_reports_each_mode_that_does_not_keep_to_ssl_ca() {
+    let (ours, theirs) = (Certificates::new(), Certificates::new());
+    let mysql = MySql::start(&format!(
+        "--ssl-cert={} --ssl-key={}",
+        ours.path("server.crt"),
+        ours.path("server.key")
+    ));
+    let (good, bad) = (ours.path("ca.pem"), theirs.path("ca.pem"));
+    let url = |options: &str| format!("{}?{options}", mysql.url());
+    for (options, expected) in [
+        (format!("ssl-ca={bad}"), Some("ssl-ca is ignored")),
+        (
+            format!("ssl-mode=required&ssl-ca={bad}"),
+            Some("ssl-ca is ignored"),
+        ),
+        (
+            format!("ssl-mode=verify_ca&ssl-ca={good}"),
+            Some("public authority"),
+        ),
+        (format!("ssl-mode=verify_identity&ssl-ca={good}"), None),
+        (format!("ssl-mode=disabled&ssl-ca={bad}"), None),
+        ("ssl-mode=required".into(), None),
+    ] {
+        let pool = sqlx::MySqlPool::connect_lazy(&url(&options)).unwrap();
+        let on_a_pool = Arc::new(SqlxStore::mysql(&pool).await.unwrap());
+        for store in [connect(&url(&options)).await, on_a_pool] {
+            let mut findings = store.audit().await.unwrap();
+            findings.retain(|finding| finding.fix.contains("verify_identity"));
+            assert_eq!(findings.len(), expected.iter().len(), "{options}");
+            if let Some(words) = expected {
+                assert!(findings[0].problem.contains(words), "{findings:?}");
+            }
+        }
+    }
+    let remedy = url(&format!("ssl-mode=verify_identity&ssl-ca={bad}"));
+    refuses(&remedy, Refused, &["certificate"]).await;
+
+    // What the finding says of verify_ca is true: an authority of the system's is enough.
+    let drawer = Command::new(env!("CARGO_BIN_EXE_drawer"))
+        .arg(url(&format!("ssl-mode=verify_ca&ssl-ca={bad}")))
+        .args(["hilo", "--count=1"])
+        .env("SSL_CERT_FILE", &good)
+        .output()
+        .unwrap();
+    assert!(drawer.status.success(), "{drawer:?}");
+}
+
+/// Only MySQL, and not MariaDB, wants the password encrypted with its RSA key.
+#[tokio::test]
+async fn mysql_takes_a_password_without_tls() {
+    let mysql = MySql::start("");
+    mysql.sql("CREATE USER app IDENTIFIED BY 'hunter2'; GRANT ALL ON shop.* TO app");
+    let url = mysql.url().replace("admin", "app:hunter2");
+    assert_eq!(
+        first_id(&format!("{url}?ssl-mode=disabled")).await.unwrap(),
+        1
+    );
+}
+
+/// The features of `name` that a program gets from one of our crates with `features`.
+fn features_of(name: &str, package: &str, features: &str) -> Vec<String> {
+    let tree = Command::new(env!("CARGO"))
+        .args(["tree", "--offline", "--edges=normal", "--prefix=none"])
+        .args(["--format={p} {f}", "--package", package])
+        .args(["--features", features])
+        .output()
+        .unwrap();
+    assert!(tree.status.success(), "{tree:?}");
+    let tree = String::from_utf8(tree.stdout).unwrap();
+    let line = tree
+        .lines()
+        .find(|line| line.starts_with(&format!("{name} v")));
+    let words = line.unwrap().split([' ', ',']).skip(2);
+    words.map(String::from).collect()
+}
+
+/// With two providers compiled in, a program's own `ClientConfig::builder()` panics.
+#[test]
+fn each_tls_feature_gives_rustls_one_provider() {
+    for (package, features, provider) in [
+        ("id-store-postgres", "tls", "aws_lc_rs"),
+        ("id-store-postgres", "tls-ring", "ring"),
+        ("id-store-redis", "tls", "aws_lc_rs"),
+        ("id-store-redis", "tls-ring", "ring"),
+        ("id-store-sqlx", "mysql,postgres,tls", "aws_lc_rs"),
+        ("id-store-sqlx", "mysql,postgres,tls-ring", "ring"),
+        ("id-store-any", "mysql", "aws_lc_rs"),
+        ("id-store-any", "postgres,redis,tls", "aws_lc_rs"),
+        ("id-store-any", "mysql-ring,postgres,redis,tls-ring", "ring"),
+    ] {
+        let mut providers = features_of("rustls", package, features);
+        providers.retain(|feature| feature == "ring" || feature == "aws_lc_rs");
+        assert_eq!(providers, [provider], "{package} with {features}");
+    }
+}
+
+/// So that the login is guarded where only MariaDB is installed.
+#[test]
+fn the_mysql_feature_brings_rsa() {
+    let features = features_of("sqlx-mysql", "id-store-sqlx", "mysql");
+    assert!(features.contains(&"rsa".into()), "{features:?}");
 }

@@ -54,6 +54,7 @@ async fn a_bad_url_says_what_is_accepted_and_hides_its_password() {
         ("postgres://HOST?sslmode=always", "verify-full"),
         ("postgres://HOST?sslmode=verify-ca", "sslrootcert"),
         ("postgres://HOST?keepalives=often", "keepalives"),
+        ("mysql://app:hunter2@HOST?tabel=x", "accept_risk"),
         (&long, "63 bytes"),
     ] {
         refuses(

@@ -39,6 +39,9 @@ macro_rules! methods {
             $($async)? fn audit(&self) -> Result<Vec<Finding>> {
                 echo("audit")
             }
+            $($async)? fn check_creation(&self) -> Result<()> {
+                echo("check_creation")
+            }
         }
     };
 }
@@ -49,7 +52,15 @@ methods!(
 );
 methods!(BlockingHiSource);
 
-const METHODS: [&str; 6] = ["get", "swap", "list", "durability", "reserve", "audit"];
+const METHODS: [&str; 7] = [
+    "get",
+    "swap",
+    "list",
+    "durability",
+    "reserve",
+    "audit",
+    "check_creation",
+];
 
 #[tokio::test]
 async fn every_wrapper_forwards_every_method() {
@@ -73,6 +84,7 @@ async fn every_wrapper_forwards_every_method() {
                 .await
                 .unwrap_err(),
             store.audit().await.unwrap_err(),
+            store.check_creation().await.unwrap_err(),
         ];
         let reached = errors.iter().map(Error::problem);
         let expected = METHODS.into_iter().filter(|&it| it != "durability");

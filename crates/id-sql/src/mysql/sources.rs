@@ -1,18 +1,19 @@
 //! Another application's counter table, on MySQL.
 
-use id_core::Result;
 use id_core::external::{Inspection, Take, Taken};
+use id_core::{Error, ErrorKind, Result};
 
-use super::{
-    MySql, bytes, check_engine, check_writable, end_transaction, identifier, is_table, line,
-    qualified, select_engine, text,
-};
-use crate::fault::Fault;
-use crate::lines::lines_of;
+use super::audit::{redo_log, select_if};
+use super::engine::{check_engine, is_table, select_engine};
+use super::quoting::{bytes, identifier, line, qualified, text};
+use super::server::{MySql, Notes, lock_did_not_hold};
+use crate::dialect::has_any;
+use crate::fault::{Blame, Fault};
+use crate::lines::{line_of, lines_of};
 use crate::session::Session;
-use crate::source::{
-    Column, Counter, Location, largest_key, max_of_type, missing, needs, of_key_check,
-};
+use crate::source::columns::{Column, RowValue, largest_key, max_of_type};
+use crate::source::errors::{missing, needs, of_key_check};
+use crate::source::location::{Counter, Location};
 
 pub(super) async fn inspect(
     server: &MySql,
@@ -20,54 +21,69 @@ pub(super) async fn inspect(
     at: &Location,
 ) -> Result<Inspection, Fault> {
     let schema = at.schema.as_deref().or(server.schema.as_deref());
-    // The key comes first. Read after the counter, it could rightly be above it.
-    let (mut largest, mut max_key) = (None, i64::MAX);
-    if let Some(keys) = &at.keys {
-        (max_key, _) = describe(session, schema, keys).await?;
+    if has_any(session, vec![redo_log()], select_if).await? {
+        server
+            .options
+            .refuse_unless_accepted(&redo_log().finding())?;
+    }
+    // The keys come first. Read after the counter, one could rightly be above it.
+    let mut largest = None;
+    let mut max_key = i64::MAX;
+    for keys in &at.keys {
+        max_key = max_key.min(max_of_column(
+            keys,
+            &describe(session, schema, keys).await?,
+        )?);
         if at.checks_keys {
             let key = line("key", &[&format!("MAX({})", identifier(&keys.name))]);
+            let limit = server.options.timeout / 2;
             // Each server reads its own comment, and passes over the other's.
-            let (limit, table) = (server.timeout / 2, qualified(schema, &keys.table));
             let select = format!(
                 "/*M! SET STATEMENT max_statement_time = {} FOR */ \
-                 SELECT /*+ MAX_EXECUTION_TIME({}) */ {key} FROM {table}",
+                 SELECT /*+ MAX_EXECUTION_TIME({}) */ {key} FROM {}",
                 limit.as_secs_f64(),
-                limit.as_millis()
+                limit.as_millis(),
+                qualified(schema, &keys.table)
             );
             let output = session.run(vec![select]).await;
-            largest = largest_key(&output.map_err(of_key_check(keys))?.lines)?;
+            largest = largest.max(largest_key(&output.map_err(of_key_check(keys))?.lines)?);
         }
     }
     let counter = take(server, session, at, Take::new(0, 0, 0)).await?.before;
     Ok(Inspection::new(counter).keys(largest, max_key))
 }
 
-/// The highest number that the column can hold, and the lines for [`check_engine`].
+/// The lines for [`check_engine`] and [`max_of_column`].
 async fn describe(
     session: &mut Session,
     schema: Option<&str>,
     column: &Column,
-) -> Result<(i64, Vec<String>), Fault> {
+) -> Result<Vec<String>, Fault> {
     let select_type = format!(
         "SELECT {} FROM information_schema.COLUMNS WHERE {} AND COLUMN_NAME = {}",
         line("type", &["COLUMN_TYPE"]),
         is_table(schema, &column.table),
         text(&column.name)
     );
-    let lines = session
-        .run(vec![select_engine(schema, &column.table), select_type])
-        .await?
-        .lines;
+    let statements = vec![select_engine(schema, &column.table), select_type];
+    let lines = session.run(statements).await?.lines;
     if lines.is_empty() {
         let table = &column.table;
         let problem = format!("there is no table {table:?}, or the user has no privilege on it");
         return Err(missing(problem).into());
     }
-    let sql_type = lines_of(&lines, "type").next().map_or("", |it| it.rest());
-    Ok((max_of_type(column, sql_type)?, lines))
+    Ok(lines)
 }
 
-/// Locks the counter's row, and adds to it.
+/// The highest number that the column can hold.
+fn max_of_column(column: &Column, lines: &[String]) -> Result<i64> {
+    let sql_type = lines_of(lines, "type")
+        .next()
+        .map_or("", |fields| fields.rest());
+    max_of_type(column, sql_type)
+}
+
+/// Reads the counter's row, and adds to it if it still holds that value.
 pub(super) async fn take(
     server: &MySql,
     session: &mut Session,
@@ -78,31 +94,42 @@ pub(super) async fn take(
         unreachable!("a source refuses other counters on MySQL")
     };
     let schema = at.schema.as_deref().or(server.schema.as_deref());
-    let (table, column) = (
-        qualified(schema, &counter.column.table),
-        identifier(&counter.column.name),
-    );
-    let (max, lines) = describe(session, schema, &counter.column).await?;
-    check_engine(&lines, &table)?;
+    let table = qualified(schema, &counter.column.table);
+    let column = identifier(&counter.column.name);
+    let described = describe(session, schema, &counter.column).await?;
+    check_engine(&described, &table)?;
+    let max = max_of_column(&counter.column, &described)?;
     // The first comparison can use the index, and the second is exact whatever the collation.
-    let row = counter.row.as_ref().map_or("TRUE".into(), |(name, value)| {
-        let (name, exact) = (identifier(name), bytes(value));
+    let row = counter.row_condition(|RowValue { column, value }| {
+        let column = identifier(column);
         format!(
-            "{name} = {} AND CAST(CONVERT({name} USING utf8mb4) AS BINARY) = {exact}",
-            text(value)
+            "{column} = {} AND CAST(CONVERT({column} USING utf8mb4) AS BINARY) = {}",
+            text(value),
+            bytes(value)
         )
     });
     let select = format!(
         "SELECT {} FROM {table} WHERE {row} LIMIT 2",
         line("value", &[&column])
     );
+    let notes = *session.notes::<Notes>();
+    let (read, commit) = if notes.writes_alone {
+        (vec![server.select_state(), select.clone()], Vec::new())
+    } else {
+        let nowait = if session.waits_for_locks {
+            ""
+        } else {
+            " NOWAIT"
+        };
+        let lock = vec![format!("{select} FOR UPDATE{nowait}")];
+        (
+            [server.begin(), lock].concat(),
+            notes.end_transaction("COMMIT"),
+        )
+    };
     let needs_privileges = || needs(format!("SELECT and UPDATE on {table}"));
-    let found = session
-        .run([server.begin(), vec![format!("{select} FOR UPDATE")]].concat())
-        .await;
-    let found = found.map_err(needs_privileges())?.lines;
-    check_writable(&found)?;
-    let addition = counter.addition(&found, max, request)?;
+    let found = session.run(read).await.map_err(needs_privileges())?.lines;
+    let addition = counter.addition(&found, max, request, server.check_writable(&found)?)?;
     let update = match addition.new_value() {
         Some(new) => format!(
             "UPDATE {table} SET {column} = {new} WHERE {row} AND {column} = {}",
@@ -111,8 +138,30 @@ pub(super) async fn take(
         // So that a missing privilege shows when the source is opened.
         None => format!("UPDATE {table} SET {column} = {column} WHERE FALSE"),
     };
+    let count = format!("SELECT {}", line("changed", &["ROW_COUNT()"]));
     let stored = session
-        .run([vec![update, select], end_transaction("COMMIT")].concat())
+        .run([vec![update, count, select], commit].concat())
         .await;
-    Ok(addition.confirm(&stored.map_err(needs_privileges())?.lines)?)
+    let stored = stored.map_err(needs_privileges())?.lines;
+    if addition.new_value().is_none() || line_of(&stored, "changed")?.word() == "1" {
+        Ok(addition.confirm(&stored, !notes.writes_alone)?)
+    } else if notes.writes_alone {
+        Err(lost_race())
+    } else {
+        Err(lock_did_not_hold().into())
+    }
+}
+
+/// Nothing was written, so the store tries again.
+fn lost_race() -> Fault {
+    let error = Error::new(
+        ErrorKind::Unavailable,
+        "other clients kept changing the counter",
+    );
+    Fault {
+        error: error.with_remedy("try again, or reserve more at a time"),
+        may_have_committed: false,
+        blame: Blame::Lock,
+        is_connection_clean: true,
+    }
 }

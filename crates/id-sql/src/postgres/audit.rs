@@ -2,7 +2,8 @@
 
 use id_core::Durability;
 
-use super::literal;
+use super::catalog::{relation, unlogged_part};
+use super::server::Postgres;
 use crate::dialect::Check;
 
 const IS_AURORA: &str = "to_regprocedure('aurora_version()') IS NOT NULL";
@@ -32,9 +33,23 @@ pub(super) fn hidden_loss_checks() -> Vec<Check> {
     ]
 }
 
-/// Everything that the audit asks of a store with this table.
-pub(super) fn checks(table: &str, durability: Durability) -> Vec<Check> {
-    let table_oid = format!("to_regclass({})", literal(table));
+pub(super) fn unlogged_table(server: &Postgres) -> Check {
+    let table_oid = relation(&server.schema, &server.table_name);
+    Check {
+        subject: "whether the table is logged",
+        condition: format!("{} IS NOT NULL", unlogged_part(&table_oid)),
+        problem: "the table is unlogged, or a partition of it is, so a crash empties it",
+        fix: format!(
+            "ALTER TABLE {} SET LOGGED, and each partition too",
+            server.table
+        ),
+    }
+}
+
+/// Everything that the audit asks of this store.
+pub(super) fn checks(server: &Postgres) -> Vec<Check> {
+    let table = &server.table;
+    let table_oid = relation(&server.schema, &server.table_name);
     let may_write = |role: &str| {
         format!(
             "(has_table_privilege({role}, {table_oid}::oid, 'DELETE, TRUNCATE') \
@@ -49,14 +64,7 @@ pub(super) fn checks(table: &str, durability: Durability) -> Vec<Check> {
             problem: "fsync is off, so power loss undoes commits",
             fix: "set fsync = on".into(),
         },
-        Check {
-            subject: "whether the table is logged",
-            condition: format!(
-                "(SELECT relpersistence <> 'p' FROM pg_class WHERE oid = {table_oid})"
-            ),
-            problem: "the table is unlogged, so a crash empties it",
-            fix: format!("ALTER TABLE {table} SET LOGGED"),
-        },
+        unlogged_table(server),
         Check {
             subject: "whether PUBLIC may write the table",
             condition: may_write("'public'"),
@@ -77,15 +85,37 @@ pub(super) fn checks(table: &str, durability: Durability) -> Vec<Check> {
             fix: format!("REVOKE ALL ON {table} FROM anon, authenticated"),
         },
     ];
-    checks.extend(match durability {
+    checks.extend(match server.options.durability {
         Durability::Guarded => hidden_loss_checks(),
+        Durability::Colocated => vec![logical_replication()],
         _ => standby_checks(),
     });
     checks
 }
 
+/// A subscription names its connection after its slot, unlike a change feed such as Debezium's.
+fn logical_replication() -> Check {
+    Check {
+        subject: "its logical replication",
+        condition: "EXISTS (SELECT FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid \
+                 WHERE slot_type = 'logical' AND database = current_database() AND application_name = slot_name) \
+             OR EXISTS (SELECT FROM pg_subscription JOIN pg_database AS d ON d.oid = subdbid \
+                 WHERE datname = current_database() AND subenabled)"
+            .into(),
+        problem: "it takes part in logical replication, which carries no sequence and may leave \
+                  out the counters, so durability=colocated does not cover a cutover",
+        fix: "before clients use the subscriber, run `idctl keys --raise` there, and check that \
+              it has the counters' table and has caught up"
+            .into(),
+    }
+}
+
+const FOR_A_STANDBY_THAT_LAGS: &str = "if the rows that get the IDs are in this database, use \
+     durability=colocated. If not, replicate synchronously, or create the counters with \
+     durability=guarded, which does not cover ExternalIds";
+
 /// The standbys whose promotion could lose a commit.
-fn standby_checks() -> Vec<Check> {
+pub(super) fn standby_checks() -> Vec<Check> {
     vec![
         Check {
             subject: "its standbys",
@@ -102,7 +132,7 @@ fn standby_checks() -> Vec<Check> {
                 .into(),
             problem: "it is trusted, but seems to have an asynchronous standby, whose promotion \
                       can lose commits",
-            fix: "replicate synchronously, or create the counters with durability=guarded".into(),
+            fix: FOR_A_STANDBY_THAT_LAGS.into(),
         },
         Check {
             subject: "its replication slots",
@@ -111,9 +141,10 @@ fn standby_checks() -> Vec<Check> {
                 .into(),
             problem: "it is trusted, but a standby that has a replication slot is disconnected, \
                       and its promotion can lose commits",
-            fix: "find it in pg_replication_slots, and reconnect it or drop its slot, or create \
-                  the counters with durability=guarded"
-                .into(),
+            fix: format!(
+                "find it in pg_replication_slots, and reconnect it or drop its slot. Or, \
+                 {FOR_A_STANDBY_THAT_LAGS}"
+            ),
         },
     ]
 }

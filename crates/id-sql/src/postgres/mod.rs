@@ -4,114 +4,40 @@
 //! round trip. Nothing is prepared and no setting outlasts its transaction, so a pooler can be used.
 
 mod audit;
+pub(crate) mod catalog;
+pub(crate) mod error_codes;
+pub(crate) mod quoting;
 mod records;
+mod sequences;
+pub(crate) mod server;
 mod sources;
+mod tables;
 
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
 use id_core::external::{Inspection, Take, Taken};
-use id_core::store::kit::StoreOptions;
 use id_core::store::{Finding, List, async_trait};
-use id_core::{Durability, Error, ErrorKind, Result};
+use id_core::{Durability, Result};
 
+use self::quoting::literal;
+use self::server::{Postgres, read_only, run_and_commit, select_if};
 use crate::batch::{Batch, Committed};
-use crate::dialect::{Sql, ask_each, lock_slice};
-use crate::fault::{Class, Fault};
+use crate::dialect::{CHECK_OR_WAIT_LONGER, Sql, ask_each, has_any};
+use crate::fault::{ErrorCodes, Fault, Missing};
 use crate::lines::{line_of, lines_of};
 use crate::session::Session;
-use crate::source::Location;
-use crate::{Output, Settings};
-
-/// Makes the commit wait for the disk. Only from `off`, since any other level is the operator's
-/// choice, and only for this transaction, since a pooler passes the session on.
-const DURABLY: &str = "CASE current_setting('synchronous_commit') \
-                       WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
-
-pub(crate) struct Postgres {
-    schema: String,
-    /// Quoted, and with its schema, so that no role's search path leads to a second table.
-    table: String,
-    options: StoreOptions,
-}
-
-/// Text as a literal, whatever `standard_conforming_strings` is.
-fn literal(text: &str) -> String {
-    format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
-}
-
-fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-fn qualified(schema: &str, name: &str) -> String {
-    format!("{}.{}", identifier(schema), identifier(name))
-}
-
-/// At a stricter isolation level, concurrent reservations would fail. Without the lock timeout,
-/// backends whose client has given up would pile up behind a locked row. A warning is the only sign
-/// that the commit did not reach a synchronous standby, so the server must send warnings.
-fn begin(lock_timeout: Duration) -> Vec<String> {
-    vec![
-        "BEGIN ISOLATION LEVEL READ COMMITTED".into(),
-        format!("SET LOCAL lock_timeout = {}", lock_timeout.as_millis()),
-        "SET LOCAL client_min_messages = warning".into(),
-    ]
-}
-
-/// Runs the statements and a commit, and returns only if that commit is safe.
-async fn run_and_commit(
-    session: &mut Session,
-    mut statements: Vec<String>,
-) -> Result<Vec<String>, Fault> {
-    statements.push("COMMIT".into());
-    let Output { lines, has_warning } = session.run(statements).await?;
-    if has_warning {
-        let problem = "the commit ended with a warning, as it does when the wait for a synchronous \
-                       standby is cancelled, so a failover could lose it";
-        let error = Error::new(ErrorKind::Unavailable, problem);
-        return Err(error.with_remedy("check the standby").into());
-    }
-    Ok(lines)
-}
-
-fn select_if(condition: &str) -> Vec<String> {
-    vec![format!("SELECT 'found' AS line WHERE {condition}")]
-}
+use crate::source::location::{Counter, Location};
 
 impl Postgres {
-    pub fn new(settings: &Settings) -> Self {
-        let schema = settings.schema.as_deref().unwrap_or("public");
-        Self {
-            schema: schema.into(),
-            table: qualified(schema, &settings.table),
-            options: settings.options,
-        }
-    }
-
-    fn begin(&self) -> Vec<String> {
-        begin(lock_slice(self.options.timeout))
-    }
-
-    /// Runs the statements as one transaction.
-    async fn transact(
-        &self,
-        session: &mut Session,
-        statements: Vec<String>,
-    ) -> Result<Vec<String>, Fault> {
-        run_and_commit(session, [self.begin(), statements].concat()).await
-    }
-
     async fn commit_on_table(
         &self,
         session: &mut Session,
         batch: &Batch<'_>,
     ) -> Result<Committed, Fault> {
-        let mut statements = begin(batch.lock_timeout);
+        let mut statements = self.begin_with(batch.lock_timeout);
         statements.extend(records::statements(&self.table, batch));
-        Ok(records::read(
-            batch,
-            &run_and_commit(session, statements).await?,
-        )?)
+        let lines = run_and_commit(session, statements).await?;
+        Ok(records::read(batch, &lines, self.run_in(&lines)?)?)
     }
 
     /// Refuses a server on which guarded counters would not notice a loss.
@@ -145,7 +71,7 @@ impl Postgres {
         }
         // A second BEGIN draws a warning, and needs no privilege.
         let warned = session
-            .run([self.begin(), vec!["BEGIN".into()]].concat())
+            .run([self.begin(session), vec!["BEGIN".into()]].concat())
             .await?;
         session.run(vec!["ROLLBACK".into()]).await?;
         Ok((!warned.has_warning).then(|| {
@@ -160,28 +86,58 @@ impl Postgres {
 
 #[async_trait]
 impl Sql for Postgres {
+    fn error_codes(&self) -> ErrorCodes {
+        error_codes::meaning
+    }
+
+    fn rollback(&self) -> Vec<String> {
+        vec!["ROLLBACK".into()]
+    }
+
+    fn check_identifier(&self, what: &str, name: &str) -> Result<()> {
+        quoting::check_identifier(what, name)
+    }
+
+    fn check_counter(&self, _counter: &Counter) -> Result<()> {
+        Ok(())
+    }
+
+    fn timeout_remedy(&self) -> &'static str {
+        if !self.is_colocated() {
+            return CHECK_OR_WAIT_LONGER;
+        }
+        "check it, or raise timeout_ms. Behind a pooler such as PgBouncer, the store needs a pool \
+         of its own, since callers that wait for an ID inside their transactions can hold every \
+         server connection"
+    }
+
     async fn prepare(&self, session: &mut Session) -> Result<(), Fault> {
         let is_read_only = select_if("current_setting('transaction_read_only') = 'on'");
         if !session.run(is_read_only).await?.lines.is_empty() {
-            let error = Error::new(ErrorKind::Unavailable, "it is read-only, as a standby is");
-            return Err(error.with_remedy("connect to the primary").into());
+            return Err(read_only().into());
         }
         if self.options.durability == Durability::Guarded {
             self.check_that_a_loss_shows(session).await?;
+        }
+        // A crash would take the counters back, and leave the rows.
+        if self.is_colocated()
+            && let Some(risk) = audit::unlogged_table(self).ask(session, select_if).await?
+        {
+            self.options.refuse_unless_accepted(&risk)?;
         }
         Ok(())
     }
 
     async fn commit(&self, session: &mut Session, batch: &Batch<'_>) -> Result<Committed, Fault> {
         match self.commit_on_table(session, batch).await {
-            Err(fault) if fault.class == Class::MissingTable => {}
+            Err(fault) if fault.is_missing(Missing::Table) => {}
             result => return result,
         }
         if batch.creations.is_empty() {
             let look = records::find_table(&self.table, batch.wants_witness);
             let lines = self.transact(session, look).await?;
             if line_of(&lines, "table").is_err() {
-                return Ok(records::read(batch, &lines)?);
+                return Ok(records::read(batch, &lines, self.run_in(&lines)?)?);
             }
         } else {
             // Only now, because a role without CREATE fails this even if the table exists.
@@ -196,15 +152,29 @@ impl Sql for Postgres {
             .transact(session, vec![records::list(&self.table, request)])
             .await?;
         Ok(lines_of(&lines, "name")
-            .map(|it| it.rest().into())
+            .map(|fields| fields.rest().into())
             .collect())
     }
 
     async fn audit(&self, session: &mut Session) -> Result<Vec<Finding>, Fault> {
-        let checks = audit::checks(&self.table, self.options.durability);
-        let mut findings = ask_each(session, checks, select_if).await?;
-        findings.extend(self.check_that_warnings_show(session).await?);
+        let mut findings = ask_each(session, audit::checks(self), select_if).await?;
+        if self.is_colocated() {
+            let has_standby = has_any(session, audit::standby_checks(), select_if).await?;
+            self.has_asynchronous_standby.store(has_standby, Relaxed);
+        } else {
+            findings.extend(self.check_that_warnings_show(session).await?);
+        }
         Ok(findings)
+    }
+
+    async fn check_creation(&self, session: &mut Session) -> Result<(), Fault> {
+        let write_nothing = records::write_nothing(&self.table);
+        match self.transact(session, write_nothing.clone()).await {
+            Err(fault) if fault.is_missing(Missing::Table) => {}
+            result => return result.map(drop),
+        }
+        let statements = [records::create_table(&self.table), write_nothing].concat();
+        self.transact(session, statements).await.map(drop)
     }
 
     fn select_running(&self, prefix: &str) -> String {

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use id_core::external::{CounterState, Take, Taken};
+use id_core::store::ServerRun;
 use id_core::{Error, ErrorKind, Result};
 
-use super::missing;
+use super::errors::missing;
 use crate::lines::{line_of, lines_of};
 
 #[derive(Clone)]
@@ -24,11 +25,18 @@ impl fmt::Display for Column {
 #[derive(Clone)]
 pub(crate) struct TableCounter {
     pub column: Column,
-    /// The column and the value that pick the row, unless the table has only one.
-    pub row: Option<(String, String)>,
+    /// All of these pick the row. There are none if the table has only one.
+    pub row: Vec<RowValue>,
 }
 
-/// What to add to a table's counter, whose row is locked.
+/// A column, and the value that it has in the counter's row.
+#[derive(Clone)]
+pub(crate) struct RowValue {
+    pub column: String,
+    pub value: String,
+}
+
+/// What to add to a table's counter, whose row was read.
 pub(crate) struct Addition {
     pub old_value: i64,
     before: CounterState,
@@ -36,14 +44,26 @@ pub(crate) struct Addition {
 }
 
 impl TableCounter {
+    /// SQL that is true of the counter's row. `has_value` gives the SQL for one of its columns.
+    pub fn row_condition(&self, has_value: impl Fn(&RowValue) -> String) -> String {
+        if self.row.is_empty() {
+            return "TRUE".into();
+        }
+        Vec::from_iter(self.row.iter().map(has_value)).join(" AND ")
+    }
+
     /// `lines` has a `value` for each row that was found, of which there must be one.
-    pub fn addition(&self, lines: &[String], max: i64, request: Take) -> Result<Addition> {
+    pub fn addition(
+        &self,
+        lines: &[String],
+        max: i64,
+        request: Take,
+        run: Option<ServerRun>,
+    ) -> Result<Addition> {
         let table = &self.column.table;
-        let row = self
-            .row
-            .as_ref()
-            .map(|(column, value)| format!(" with {column:?} = {value:?}"));
-        let row = row.unwrap_or_default();
+        let conditions = (self.row.iter())
+            .map(|RowValue { column, value }| format!(" with {column:?} = {value:?}"));
+        let row = Vec::from_iter(conditions).join(" and");
         let old_value = match Vec::from_iter(lines_of(lines, "value"))[..] {
             [mut value] => whole_number(value.word()).ok_or_else(|| {
                 let problem = format!("{} holds no whole number of 64 bits", self.column);
@@ -63,7 +83,7 @@ impl TableCounter {
                 ));
             }
         };
-        let before = CounterState::table(old_value, max);
+        let before = CounterState::table(old_value, max).with_run(run);
         Ok(Addition {
             old_value,
             before,
@@ -78,15 +98,16 @@ impl Addition {
         (self.count > 0).then(|| self.old_value.saturating_add_unsigned(self.count))
     }
 
-    /// `lines` has the `value` that was stored. A trigger or a policy may have changed it.
-    pub fn confirm(self, lines: &[String]) -> Result<Taken> {
+    /// `lines` has the `value` that the table holds afterwards, which a trigger or a policy may have
+    /// changed. Unless the row `was_locked`, others may have added to it since.
+    pub fn confirm(self, lines: &[String], was_locked: bool) -> Result<Taken> {
         let Some(new_value) = self.new_value() else {
             return Ok(Taken::new(self.before, Vec::new()));
         };
         let stored = line_of(lines, "value")
             .ok()
-            .and_then(|mut it| whole_number(it.word()));
-        if stored != Some(new_value) {
+            .and_then(|mut fields| whole_number(fields.word()));
+        if stored < Some(new_value) || (was_locked && stored != Some(new_value)) {
             let problem = format!("the table did not store the new value {new_value}");
             return Err(Error::new(ErrorKind::Refused, problem)
                 .with_remedy("check its triggers and policies"));
@@ -134,7 +155,8 @@ pub(crate) fn max_of_type(column: &Column, sql_type: &str) -> Result<i64> {
         "bigint" => of_bits(64),
         "numeric" | "decimal" => {
             let mut numbers = words.map_while(|word| word.parse::<u32>().ok());
-            let (precision, scale) = (numbers.next().unwrap_or(19), numbers.next().unwrap_or(0));
+            let precision = numbers.next().unwrap_or(19);
+            let scale = numbers.next().unwrap_or(0);
             10_i128.pow(precision.saturating_sub(scale).min(19)) - 1
         }
         _ => {

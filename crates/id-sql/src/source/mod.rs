@@ -1,6 +1,8 @@
 //! A counter of another application's, as a source of IDs.
 
-mod columns;
+pub(crate) mod columns;
+pub(crate) mod errors;
+pub(crate) mod location;
 
 use std::fmt;
 
@@ -8,10 +10,9 @@ use id_core::external::{Inspection, Take, Taken};
 use id_core::store::async_trait;
 use id_core::{Error, ErrorKind, ExternalSource, Result};
 
-pub(crate) use self::columns::{Column, TableCounter, largest_key, max_of_type};
-use crate::fault::{Class, Fault};
-use crate::settings::check_identifier;
-use crate::{Dialect, SqlStore};
+use self::columns::{Column, RowValue, TableCounter};
+use self::location::{Counter, Location};
+use crate::store::SqlStore;
 
 /// Another application's sequence or counter table, to give to
 /// [`ExternalIds::open`](id_core::ExternalIds::open). A store's `column`, `sequence` and `table`
@@ -28,48 +29,44 @@ pub struct Source {
     has_stray_row: bool,
 }
 
-#[derive(Clone)]
-pub(crate) struct Location {
-    /// `None` is the store's schema.
-    pub schema: Option<String>,
-    pub counter: Counter,
-    pub keys: Option<Column>,
-    pub checks_keys: bool,
-}
+impl SqlStore {
+    /// The sequence behind a `serial` or identity column, which is also the key column.
+    /// PostgreSQL only.
+    pub fn column(&self, table: impl Into<String>, column: impl Into<String>) -> Source {
+        Source::column(self.clone(), table.into(), column.into())
+    }
 
-#[derive(Clone)]
-pub(crate) enum Counter {
-    Column(Column),
-    Sequence(String),
-    Table(TableCounter),
-}
+    /// A sequence by its name. It needs [`keys`](Source::keys). PostgreSQL only.
+    pub fn sequence(&self, name: impl Into<String>) -> Source {
+        Source::sequence(self.clone(), name.into())
+    }
 
-impl Counter {
-    /// The name of its table or sequence.
-    pub fn relation(&self) -> &str {
-        match self {
-            Self::Column(column) | Self::Table(TableCounter { column, .. }) => &column.table,
-            Self::Sequence(name) => name,
-        }
+    /// A counter in a column of a table that has one row, or in the [`row`](Source::row) that you
+    /// name. It needs [`keys`](Source::keys).
+    pub fn table(&self, table: impl Into<String>, column: impl Into<String>) -> Source {
+        Source::table(self.clone(), table.into(), column.into())
     }
 }
 
 impl Source {
-    pub(crate) fn column(store: SqlStore, table: String, name: String) -> Self {
+    fn column(store: SqlStore, table: String, name: String) -> Self {
         let column = Column { table, name };
-        Self::new(store, Counter::Column(column.clone()), Some(column))
+        Self::new(store, Counter::Column(column.clone()), vec![column])
     }
 
-    pub(crate) fn sequence(store: SqlStore, name: String) -> Self {
-        Self::new(store, Counter::Sequence(name), None)
+    fn sequence(store: SqlStore, name: String) -> Self {
+        Self::new(store, Counter::Sequence(name), Vec::new())
     }
 
-    pub(crate) fn table(store: SqlStore, table: String, name: String) -> Self {
-        let (column, row) = (Column { table, name }, None);
-        Self::new(store, Counter::Table(TableCounter { column, row }), None)
+    fn table(store: SqlStore, table: String, name: String) -> Self {
+        let counter = TableCounter {
+            column: Column { table, name },
+            row: Vec::new(),
+        };
+        Self::new(store, Counter::Table(counter), Vec::new())
     }
 
-    fn new(store: SqlStore, counter: Counter, keys: Option<Column>) -> Self {
+    fn new(store: SqlStore, counter: Counter, keys: Vec<Column>) -> Self {
         let at = Location {
             schema: None,
             counter,
@@ -94,10 +91,17 @@ impl Source {
     }
 
     /// In a table with a row for each entity, the row whose `column` holds `value`. It must exist.
+    ///
+    /// If it takes several columns to pick the row, call this for each.
     #[must_use]
     pub fn row(mut self, column: impl Into<String>, value: impl Into<String>) -> Self {
         match &mut self.at.counter {
-            Counter::Table(table) => table.row = Some((column.into(), value.into())),
+            Counter::Table(table) => {
+                let column = column.into();
+                let value = value.into();
+                table.row.retain(|earlier| earlier.column != column);
+                table.row.push(RowValue { column, value });
+            }
             Counter::Column(_) | Counter::Sequence(_) => self.has_stray_row = true,
         }
         self.name = self.at.name();
@@ -106,9 +110,11 @@ impl Source {
 
     /// A column that the IDs go into. Its largest key is checked against the scheme, which catches
     /// most wrong schemes, and its type limits the IDs. Reading that key needs an index to be quick.
+    ///
+    /// If the IDs go into several columns, call this for each.
     #[must_use]
     pub fn keys(mut self, table: impl Into<String>, column: impl Into<String>) -> Self {
-        self.at.keys = Some(Column {
+        self.at.keys.push(Column {
             table: table.into(),
             name: column.into(),
         });
@@ -124,7 +130,9 @@ impl Source {
     }
 
     fn check(&self) -> Result<()> {
-        let (at, dialect) = (&self.at, self.store.dialect());
+        let at = &self.at;
+        let sql = self.store.sql();
+        sql.check_counter(&at.counter)?;
         let invalid = |problem: &str, remedy: &str| {
             Err(Error::new(ErrorKind::InvalidInput, problem).with_remedy(remedy))
         };
@@ -134,53 +142,22 @@ impl Source {
         match &at.counter {
             Counter::Table(TableCounter { column, row }) => {
                 names.push(&column.name);
-                names.extend(row.as_ref().map(|(column, _)| column.as_str()));
-                if row.as_ref().is_some_and(|(_, value)| value.contains('\0')) {
+                names.extend(row.iter().map(|part| part.column.as_str()));
+                if row.iter().any(|part| part.value.contains('\0')) {
                     return invalid("a row's value cannot hold NUL", "check it");
                 }
-            }
-            _ if dialect == Dialect::MySql => {
-                let problem = "on MySQL only a table can be shared. AUTO_INCREMENT cannot reserve \
-                               values, and MariaDB's sequences repeat them after a crash";
-                return invalid(problem, "use `table`, or a counter of this library's own");
             }
             _ if self.has_stray_row => return invalid("only a table has rows", "leave out `row`"),
             Counter::Column(_) | Counter::Sequence(_) => {}
         }
-        if at.keys.is_none() && at.checks_keys {
+        if at.keys.is_empty() && at.checks_keys {
             let remedy = "name a column that the IDs go into with `keys`, or call `unchecked`";
             return invalid("the scheme cannot be checked without the keys", remedy);
         }
         let what = "the name of a schema, table, column or sequence";
         names
             .into_iter()
-            .try_for_each(|name| check_identifier(dialect, what, name))
-    }
-}
-
-impl Location {
-    /// Such as `orders.id`, `shop.hibernate_sequence` or `hibernate_sequences.next_val[orders]`.
-    fn name(&self) -> String {
-        let schema = self
-            .schema
-            .as_ref()
-            .map_or(String::new(), |it| format!("{it}."));
-        match &self.counter {
-            Counter::Sequence(name) => format!("{schema}{name}"),
-            Counter::Column(it)
-            | Counter::Table(TableCounter {
-                column: it,
-                row: None,
-            }) => {
-                format!("{schema}{}.{}", it.table, it.name)
-            }
-            Counter::Table(TableCounter {
-                column,
-                row: Some((_, value)),
-            }) => {
-                format!("{schema}{}.{}[{value}]", column.table, column.name)
-            }
-        }
+            .try_for_each(|name| sql.check_identifier(what, name))
     }
 }
 
@@ -194,7 +171,9 @@ impl ExternalSource for Source {
         self.check()?;
         let store = &self.store;
         store
-            .run_alone(&self.at, |sql, session, at| sql.inspect(session, at))
+            .run_for_source(&self.name, &self.at, |sql, session, at| {
+                sql.inspect(session, at)
+            })
             .await
     }
 
@@ -202,7 +181,9 @@ impl ExternalSource for Source {
         self.check()?;
         let store = &self.store;
         store
-            .run_alone(&self.at, |sql, session, at| sql.take(session, at, request))
+            .run_for_source(&self.name, &self.at, |sql, session, at| {
+                sql.take(session, at, request)
+            })
             .await
     }
 }
@@ -210,40 +191,5 @@ impl ExternalSource for Source {
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Source").field(&self.name).finish()
-    }
-}
-
-pub(crate) fn missing(problem: String) -> Error {
-    Error::new(ErrorKind::NotFound, problem)
-        .with_remedy("check the name, which must be exact, in letter case too")
-}
-
-/// Replaces advice that is meant for the store's own table.
-pub(crate) fn needs(privilege: String) -> impl FnOnce(Fault) -> Fault {
-    move |Fault { class, error }| {
-        let error = match class {
-            Class::MissingPrivilege => error.with_remedy(format!("the role needs {privilege}")),
-            Class::MissingTable | Class::MissingColumn => missing(error.problem().into()),
-            _ => error,
-        };
-        Fault { class, error }
-    }
-}
-
-/// For the statement that reads the largest key. Trying that again would only add to the load.
-pub(crate) fn of_key_check(keys: &Column) -> impl FnOnce(Fault) -> Fault {
-    move |fault| {
-        if fault.class != Class::TooSlow {
-            return needs(format!("SELECT on {keys}"))(fault);
-        }
-        let error = Error::new(
-            ErrorKind::Refused,
-            format!("finding the largest key in {keys} takes too long"),
-        );
-        Fault {
-            error: error
-                .with_remedy("index that column, raise the store's timeout, or call `unchecked`"),
-            ..fault
-        }
     }
 }

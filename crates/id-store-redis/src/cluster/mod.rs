@@ -19,11 +19,12 @@ use id_core::store::kit::{first_to_succeed, lock};
 use id_core::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use self::node::{Answer, Node};
-use self::slots::{Redirect, SlotMap, slot_of};
-use crate::deployment::Primary;
+use self::node::{Node, NodeAnswer};
+use self::slots::{Redirect, SlotMap};
 use crate::recent::Recent;
-use crate::script::{Invocation, RawReply};
+use crate::request::{Outcome, Request};
+use crate::script::Route;
+use crate::server::Primary;
 use crate::target::{Address, Target};
 
 /// Nodes that disagree about a slot could redirect a call for ever.
@@ -49,22 +50,24 @@ impl Cluster {
         }
     }
 
-    pub async fn run(&self, invocation: &Invocation) -> Result<RawReply> {
+    pub async fn run(&self, request: &Arc<Request>) -> Result<Outcome> {
         let deadline = Instant::now() + self.target.options.timeout;
-        let slot = slot_of(invocation.first_key());
+        let slot = request.slot();
         let mut node = self.by(deadline, None, self.find_primary(slot)).await?;
-        let mut asking = false;
+        let mut route = Route::Direct;
         for _ in 0..=MOST_REDIRECTS {
-            let answer = self.by(deadline, Some(&node), node.run(invocation, asking));
-            (node, asking) = match answer.await? {
-                Answer::Ran(reply) => return Ok(reply),
-                Answer::Redirected(Redirect::Ask(address)) => (self.node(&address), true),
-                Answer::Redirected(Redirect::Moved(address)) => {
+            let answer = self.by(deadline, Some(&node), node.run(request, route));
+            (node, route) = match answer.await? {
+                NodeAnswer::Served(outcome) => return Ok(outcome),
+                NodeAnswer::Redirected(Redirect::Ask(address)) => {
+                    (self.node(&address), Route::Asking)
+                }
+                NodeAnswer::Redirected(Redirect::Moved(address)) => {
                     // The new map only spares later calls the detour, so this one goes on without.
                     let _ = self
                         .by(deadline, None, self.refresh(REFRESH_INTERVAL))
                         .await;
-                    (self.node(&address), false)
+                    (self.node(&address), Route::Direct)
                 }
             };
         }
@@ -77,14 +80,19 @@ impl Cluster {
             .await?;
         let primary = |(first_slot, address)| Primary {
             first_slot,
-            server: Arc::clone(&self.node(address).server),
+            server: Arc::clone(self.node(address).server()),
         };
         Ok(lock(&self.slot_map).primaries().map(primary).collect())
     }
 
+    pub async fn unused_names(&self) -> Result<Vec<String>> {
+        self.primaries().await?;
+        Ok(lock(&self.slot_map).unused_names())
+    }
+
     /// One primary that is down must not keep a program from the rest. It is checked when it is
     /// next connected to, like any other.
-    pub async fn check(&self, probe: &Invocation) -> Result<()> {
+    pub async fn check(&self, probe: &Arc<Request>) -> Result<()> {
         async fn connect(primary: &Primary) -> Result<()> {
             primary.server.call(|_| async { Ok(()) }).await
         }
@@ -108,7 +116,7 @@ impl Cluster {
         let known = || {
             lock(&self.slot_map)
                 .primary_of(slot)
-                .map(|it| self.node(it))
+                .map(|address| self.node(address))
         };
         if let Some(node) = known().filter(|node| !node.last_call_failed()) {
             return Ok(node);
@@ -136,7 +144,8 @@ impl Cluster {
 
     /// The nodes in the URL, then the other primaries.
     fn known_nodes(&self) -> Vec<Arc<Node>> {
-        let (listed, slot_map) = (&self.target.addresses, lock(&self.slot_map));
+        let listed = &self.target.addresses;
+        let slot_map = lock(&self.slot_map);
         let primaries = slot_map.primaries().map(|(_, address)| address);
         let others = primaries.filter(|address| !listed.contains(address));
         let addresses = listed.iter().chain(others);
@@ -158,7 +167,8 @@ impl Cluster {
         step: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         timeout_at(deadline, step).await.unwrap_or_else(|_| {
-            let server = node.map_or_else(|| self.target.to_string(), |it| it.server.to_string());
+            let server =
+                node.map_or_else(|| self.target.to_string(), |node| node.server().to_string());
             let timeout = self.target.options.timeout;
             let problem = format!("{server}: no answer within {timeout:?}");
             Err(Error::new(ErrorKind::Unavailable, problem)

@@ -1,26 +1,21 @@
-//! Hash slots, who serves them, and a node's redirects. Pure.
+//! Who serves each hash slot, and a node's redirects. Pure.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use redis::{FromRedisValue, RedisError, Value};
 
+use crate::keys::{self, slot_of};
 use crate::target::Address;
 
-const SLOTS: u16 = 16384;
-
-/// The slot of a key. Only its hash tag counts, which is what its first braces hold, if anything.
-pub(super) fn slot_of(key: &str) -> u16 {
-    let tag = key
-        .split_once('{')
-        .and_then(|(_, rest)| rest.split_once('}'));
-    let tag = tag.map(|(tag, _)| tag).filter(|tag| !tag.is_empty());
-    crc16::State::<crc16::XMODEM>::calculate(tag.unwrap_or(key).as_bytes()) % SLOTS
-}
+/// Every slot has one of this many unused names.
+const NAMES_FOR_EVERY_SLOT: u32 = 110_000;
 
 /// The primary of each range of slots, in the order of the slots.
 #[derive(Default)]
-pub(super) struct SlotMap(Vec<(RangeInclusive<u16>, Address)>);
+pub(super) struct SlotMap {
+    ranges: Vec<(RangeInclusive<u16>, Address)>,
+}
 
 impl SlotMap {
     /// Reads what the node at `sender` replied to `CLUSTER SLOTS`. `None` if that is malformed or
@@ -36,12 +31,14 @@ impl SlotMap {
         };
         let mut ranges: Vec<_> = reply.iter().map(read_range).collect::<Option<_>>()?;
         ranges.sort_by_key(|(slots, _)| *slots.start());
-        (!ranges.is_empty()).then_some(Self(ranges))
+        (!ranges.is_empty()).then_some(Self { ranges })
     }
 
     pub fn primary_of(&self, slot: u16) -> Option<&Address> {
-        let index = self.0.partition_point(|(slots, _)| *slots.end() < slot);
-        let (slots, primary) = self.0.get(index)?;
+        let index = self
+            .ranges
+            .partition_point(|(slots, _)| *slots.end() < slot);
+        let (slots, primary) = self.ranges.get(index)?;
         slots.contains(&slot).then_some(primary)
     }
 
@@ -49,10 +46,28 @@ impl SlotMap {
     pub fn primaries(&self) -> impl Iterator<Item = (u16, &Address)> {
         let mut seen = HashSet::new();
         let ranges = self
-            .0
+            .ranges
             .iter()
             .filter(move |(_, primary)| seen.insert(primary));
         ranges.map(|(slots, primary)| (*slots.start(), primary))
+    }
+
+    /// For each primary, a name that no record has and whose slot it serves.
+    pub fn unused_names(&self) -> Vec<String> {
+        let mut left: HashSet<_> = self.primaries().map(|(_, primary)| primary).collect();
+        let mut names = Vec::new();
+        for name in (0..NAMES_FOR_EVERY_SLOT).map(keys::unused_name) {
+            let [key, _] = keys::of("", &name);
+            if let Some(primary) = self.primary_of(slot_of(&key))
+                && left.remove(primary)
+            {
+                names.push(name);
+            }
+            if left.is_empty() {
+                break;
+            }
+        }
+        names
     }
 }
 
@@ -87,4 +102,16 @@ fn address(host: &str, port: u16, sender: &Address) -> Address {
         _ => host.into(),
     };
     Address::Tcp { host, port }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_slot_has_an_unused_name() {
+        let slot = |number| slot_of(&keys::of("id:", &keys::unused_name(number))[0]);
+        let slots: HashSet<u16> = (0..NAMES_FOR_EVERY_SLOT).map(slot).collect();
+        assert_eq!(slots.len(), usize::from(keys::SLOTS));
+    }
 }

@@ -1,5 +1,7 @@
 //! Drawing from another application's counter, on real servers.
 
+mod awkward_schemas;
+mod blocking;
 mod hibernate;
 mod sequences;
 mod tables;

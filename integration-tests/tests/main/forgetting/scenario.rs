@@ -153,8 +153,7 @@ impl Scenario {
         println!("the paced HiLo granted again after {:?}", back.elapsed());
 
         let store = || self.store.clone();
-        fails(self.manual.0.next_id().await, kind, &["manual"]);
-        fails(self.sequence.0.next_value().await, kind, &["sequence"]);
+        // Newcomers first, since a running handle would notice by its own grants, and tell them.
         fails(
             HiLo::open(store(), manual().create_if_missing(true)).await,
             kind,
@@ -165,6 +164,8 @@ impl Scenario {
             kind,
             &[],
         );
+        fails(self.manual.0.next_id().await, kind, &["manual"]);
+        fails(self.sequence.0.next_value().await, kind, &["sequence"]);
 
         let last = |ids: &[i64]| *ids.last().unwrap();
         let (id, value) = (last(&self.manual.1), last(&self.sequence.1));

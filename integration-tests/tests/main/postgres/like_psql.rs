@@ -11,7 +11,7 @@ use id_store_postgres::PostgresStore;
 use integration_tests::{Postgres, postgres_program};
 use tempfile::TempDir;
 
-use crate::support::{SECRET, first_id, orders, refuses};
+use crate::support::{SECRET, connect, first_id, orders, refuses};
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
@@ -34,7 +34,7 @@ fn both(url: &str, variables: Variables<'_>) -> (bool, Result<String, String>) {
         "--count=1",
     ]));
     let [id, error] =
-        [ours.stdout, ours.stderr].map(|it| String::from_utf8(it).unwrap().trim().to_owned());
+        [ours.stdout, ours.stderr].map(|bytes| String::from_utf8(bytes).unwrap().trim().to_owned());
     assert!(!error.contains(SECRET), "{error}");
     (
         psql.status.success(),
@@ -57,7 +57,7 @@ fn both_connect(url: &str, variables: Variables<'_>) -> String {
 fn both_refuse(url: &str, variables: Variables<'_>, cause: &str) {
     let (psql, ours) = both(url, variables);
     assert!(
-        !psql && ours.as_ref().is_err_and(|it| it.contains(cause)),
+        !psql && ours.as_ref().is_err_and(|error| error.contains(cause)),
         "{url}: {psql} {ours:?}"
     );
 }
@@ -130,6 +130,42 @@ fn variables_fill_in_and_never_lead_to_another_database() {
     );
 }
 
+/// Runs itself again for each case, because a test cannot safely set its own variables.
+#[tokio::test]
+async fn a_variable_that_psql_obeys_and_we_cannot_is_a_finding() {
+    if let Ok(url) = std::env::var("URL_TO_AUDIT") {
+        return println!("{:?}", connect(&url).await.audit().await.unwrap());
+    }
+    let postgres = Postgres::start("");
+    let test = std::thread::current().name().unwrap().to_owned();
+    for (name, value, options, is_reported) in [
+        ("PGSSLCRL", "revoked.pem", "", true),
+        ("PGSSLCRLDIR", "revoked", "", true),
+        ("PGGSSENCMODE", "require", "", true),
+        ("PGSSLCERTMODE", "require", "", true),
+        ("PGSSLMAXPROTOCOLVERSION", "TLSv1.2", "", true),
+        ("PGREQUIREAUTH", "scram-sha-256", "", true),
+        ("PGREQUIREPEER", "postgres", "", true),
+        ("PGREQUIRESSL", "1", "", true),
+        ("PGSERVICE", "shop", "", true),
+        ("PGSSLCRL", "", "", false),
+        ("PGGSSENCMODE", " Prefer", "", false),
+        ("PGGSSENCMODE", "require", "gssencmode=disable", false),
+        ("PGREQUIRESSL", "0", "", false),
+        ("PGREQUIRESSL", "1", "sslmode=disable", false),
+    ] {
+        let child = Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", "--nocapture", &test])
+            .env("URL_TO_AUDIT", format!("{}?{options}", postgres.url()))
+            .env(name, value)
+            .output()
+            .unwrap();
+        let printed = String::from_utf8_lossy(&child.stdout);
+        assert!(printed.contains("1 passed"), "{child:?}");
+        assert_eq!(printed.contains(name), is_reported, "{name}={value}");
+    }
+}
+
 /// Certificates from the recipes in PostgreSQL's manual.
 struct Certificates(TempDir);
 
@@ -171,7 +207,7 @@ impl Certificates {
             format!("{name}.key"),
             "root.crt".into(),
         ]
-        .map(|it| fs::read_to_string(self.path(&it)).unwrap());
+        .map(|file| fs::read_to_string(self.path(&file)).unwrap());
         let access = format!("host all admin 127.0.0.1/32 trust\n{rule}");
         let files = [
             ("server.crt", &*certificate),
@@ -216,7 +252,7 @@ fn a_version_1_certificate() {
         assert!(
             psql && ours
                 .err()
-                .is_none_or(|it| it.contains("server's own certificate as sslrootcert"))
+                .is_none_or(|error| error.contains("server's own certificate as sslrootcert"))
         );
     }
 }
@@ -247,6 +283,65 @@ fn a_self_signed_certificate_with_its_name_in_the_cn() {
     );
 }
 
+#[test]
+fn a_name_in_the_cn_must_keep_to_its_authoritys_name_constraints() {
+    let certificates = Certificates::new();
+    let make = |name: &str, options: &str| {
+        certificates.openssl(&format!(
+            "req -new -x509 -days 9 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 \
+             -out {name}.crt -keyout {name}.key {options}"
+        ));
+    };
+    // Each authority has the same name and key, so each can vouch for the one server.
+    make("issuer", "-subj /CN=issuer");
+    make(
+        "server",
+        "-subj /CN=db.shop.invalid -CA issuer.crt -CAkey issuer.key -addext basicConstraints=CA:FALSE",
+    );
+    let authority = |file: &str, constraint: &str, signer: &str| {
+        certificates.openssl(&format!(
+            "req -new -x509 -days 9 -key issuer.key -subj /CN=issuer -out {file} {signer}\
+             -addext nameConstraints=critical,{constraint}"
+        ));
+    };
+    let url_of = |server: &Postgres, roots: &str| {
+        format!(
+            "postgres://app@db.shop.invalid:{}/postgres?hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert={}",
+            server.port(),
+            certificates.path(roots)
+        )
+    };
+
+    let (server, _) = certificates.serve("server", "", ONLY_TLS);
+    let url = url_of(&server, "limited.crt");
+    for constraint in [
+        "permitted;DNS:shop.invalid",
+        "permitted;DNS:.SHOP.invalid",
+        "permitted;DNS:other.invalid,permitted;DNS:db.shop.invalid",
+        "excluded;DNS:other.invalid",
+    ] {
+        authority("limited.crt", constraint, "");
+        both_connect(&url, &[]);
+    }
+    for constraint in [
+        "permitted;DNS:other.invalid",
+        "permitted;DNS:hop.invalid",
+        "permitted;DNS:.db.shop.invalid",
+        "permitted;DNS:invalid,excluded;DNS:shop.invalid",
+    ] {
+        authority("limited.crt", constraint, "");
+        both_refuse(&url, &[], "name constraints");
+    }
+
+    let by_root = "-CA root.crt -CAkey root.key ";
+    authority("between.crt", "permitted;DNS:other.invalid", by_root);
+    let chain = ["server.crt", "between.crt"]
+        .map(|file| fs::read_to_string(certificates.path(file)).unwrap());
+    fs::write(certificates.path("server.crt"), chain.concat()).unwrap();
+    let (server, _) = certificates.serve("server", "", ONLY_TLS);
+    both_refuse(&url_of(&server, "root.crt"), &[], "name constraints");
+}
+
 #[tokio::test]
 async fn a_client_certificate() {
     let certificates = Certificates::new();
@@ -256,7 +351,7 @@ async fn a_client_certificate() {
         "hostssl all app 127.0.0.1/32 cert",
     );
     let [cert, key, strangers_cert, strangers_key] =
-        ["client.crt", "client.key", "alone.crt", "alone.key"].map(|it| certificates.path(it));
+        ["client.crt", "client.key", "alone.crt", "alone.key"].map(|file| certificates.path(file));
     both_connect(&format!("{url}?sslcert={cert}&sslkey={key}"), &[]);
     both_connect(&url, &[("PGSSLCERT", &cert), ("PGSSLKEY", &key)]);
     both_refuse(&url, &[], "sslcert");

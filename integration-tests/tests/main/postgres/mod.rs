@@ -7,9 +7,9 @@ mod reconnecting;
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use id_core::ErrorKind::{NewerFormat, NotFound, Refused, Unavailable};
-use id_core::store::{Get, Reserve, Swap};
+use id_core::store::{Get, Record, Reserve, Revision, Swap};
 use id_core::{HiLo, admin};
 use integration_tests::{PgBouncer, Port, Postgres, Proxy, wait_until};
 use tokio_postgres::NoTls;
@@ -56,7 +56,11 @@ async fn passwords_and_privileges() {
     );
 
     assert_eq!(first_id(&postgres.url()).await.unwrap(), 1);
-    refuses(&url, Refused, &[&host, "permission denied", "SELECT"]).await;
+    fails(
+        first_id(&url).await,
+        Refused,
+        &[&host, "permission denied", "SELECT"],
+    );
     postgres.sql("GRANT SELECT, INSERT, UPDATE, DELETE ON id_records TO app");
     assert_eq!(first_id(&url).await.unwrap(), 2);
     let guarded = connect(&format!("{url}?durability=guarded")).await;
@@ -169,6 +173,29 @@ async fn a_serializable_default_fails_no_reservation_and_no_setting_leaks() {
         let rows = next_client.query_typed(settings, &[]).await.unwrap();
         assert_eq!(rows[0].get::<_, &str>(0), "off 0 serializable");
     }
+}
+
+#[tokio::test]
+async fn a_batch_waits_for_the_disk_where_other_commits_do_not() {
+    let postgres = Postgres::start("synchronous_commit = off");
+    let store = connect(&postgres.url()).await;
+    let names = Vec::from_iter((0..8).map(|number| format!("counter {number}")));
+    let revision = Revision::new(1);
+    let create = |name| store.swap(Swap::create(name, Record::new(0, "", revision)));
+    try_join_all(names.iter().map(create)).await.unwrap();
+    postgres.sql(
+        "CREATE TABLE commits (id bigint, level text);
+         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+             INSERT INTO commits VALUES (txid_current(), current_setting('synchronous_commit'));
+             RETURN NULL;
+         END$$;
+         CREATE CONSTRAINT TRIGGER note AFTER UPDATE ON id_records INITIALLY DEFERRED
+             FOR EACH ROW EXECUTE FUNCTION note()",
+    );
+    let reserve = |name| store.reserve(Reserve::new(name, revision, 1, 1));
+    try_join_all(names.iter().map(reserve)).await.unwrap();
+    let summary = "SELECT count(*), count(DISTINCT id) < 8, min(level) FROM commits";
+    assert_eq!(postgres.sql(summary), "8|t|on");
 }
 
 #[tokio::test]

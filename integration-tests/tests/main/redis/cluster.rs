@@ -104,7 +104,7 @@ async fn a_call_whose_reply_is_lost_is_not_sent_again() {
     let record = store.get(Get::new("a")).await.unwrap().value.unwrap();
 
     // This garbles the script's reply, and nothing else.
-    proxy.replace("*6\r\n:1\r\n", "?6\r\n:1\r\n");
+    proxy.replace("*4\r\n$1\r\n0\r\n", "?4\r\n$1\r\n0\r\n");
     let reserve = Reserve::new("a", record.revision, 1, 1);
     fails(store.reserve(reserve).await, Unavailable, &[]);
     assert_eq!(node.cli("GET id:{a}:mark"), "1");

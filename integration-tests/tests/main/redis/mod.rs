@@ -1,7 +1,10 @@
 //! What is particular to Redis.
 
 mod advice;
+mod batches;
 mod cluster;
+mod creation;
+mod cut_off;
 mod load;
 mod look_alikes;
 mod passwords;
@@ -27,6 +30,18 @@ async fn findings(url: &str) -> String {
         .iter()
         .map(|it| format!("{}; {}\n", it.problem, it.fix));
     lines.collect()
+}
+
+/// How often the server has run `command` since `CONFIG RESETSTAT`.
+fn calls_of(redis: &Redis, command: &str) -> u64 {
+    let (statistics, start) = (
+        redis.cli("INFO commandstats"),
+        format!("cmdstat_{command}:calls="),
+    );
+    let rest = statistics
+        .lines()
+        .find_map(|line| line.strip_prefix(&start));
+    rest.map_or(0, |rest| rest.split(',').next().unwrap().parse().unwrap())
 }
 
 #[track_caller]

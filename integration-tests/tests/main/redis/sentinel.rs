@@ -62,6 +62,33 @@ async fn a_guarded_store_needs_most_of_three_or_more_sentinels() {
 }
 
 #[tokio::test]
+async fn a_sentinel_under_two_names_counts_once() {
+    let primary = Redis::start("");
+    let [twice, other] = [(); 2].map(|()| sentinel_of(&primary, ""));
+    let alias = Proxy::start(twice.port(), Duration::ZERO);
+    let down = Port::reserve();
+    let with = |third| url(&[twice.port(), alias.port(), third]) + "?timeout_ms=60000";
+
+    let words = ["2 of its 2 sentinels must name the same primary"];
+    refuses(&with(down.get()), Unavailable, &words).await;
+
+    assert!(first_id(&with(other.port())).await.unwrap() > 0);
+    let (first, second) = (twice.port().to_string(), alias.port().to_string());
+    let words = ["are the same sentinel", &first, &second];
+    assert_says(&findings(&with(other.port())).await, &words);
+}
+
+#[tokio::test]
+async fn sentinels_that_do_not_tell_their_ids_are_counted_by_name_with_a_finding() {
+    let primary = Redis::start("");
+    let settings = "user default on nopass &* +@all -sentinel|myid";
+    let sentinels = [(); 3].map(|()| sentinel_of(&primary, settings));
+    let url = url(&sentinels.each_ref().map(Redis::port)) + "?timeout_ms=60000";
+    assert!(first_id(&url).await.unwrap() > 0);
+    assert_says(&findings(&url).await, &["not checked", "+sentinel|myid"]);
+}
+
+#[tokio::test]
 async fn a_password_that_most_sentinels_refuse_is_no_passing_fault() {
     let primary = Redis::start("");
     let sentinels = ["", "requirepass x", "requirepass x"].map(|it| sentinel_of(&primary, it));

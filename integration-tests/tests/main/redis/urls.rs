@@ -1,7 +1,7 @@
 //! The forms of URL that only Redis has.
 
 use id_core::ErrorKind::{InvalidInput, Refused, Unavailable};
-use integration_tests::{Cluster, Redis, Sentinel};
+use integration_tests::{Cluster, Port, Redis, Sentinel};
 use tempfile::TempDir;
 
 use crate::support::{first_id, refuses};
@@ -61,4 +61,11 @@ async fn valkey_means_the_same_as_redis() {
         assert_eq!(first_id(&url).await.unwrap(), 1);
         assert_eq!(first_id(&url.replace("redis", "Valkey")).await.unwrap(), 2);
     }
+}
+
+#[tokio::test]
+async fn colocated_is_refused_before_connecting() {
+    let down = Port::reserve();
+    let url = format!("redis://:hunter2@127.0.0.1:{down}?durability=Colocated");
+    refuses(&url, InvalidInput, &["no rows", "guarded"]).await;
 }

@@ -1,5 +1,6 @@
 //! The tests that run unchanged on every store.
 
+mod batches;
 mod hilo;
 mod outages;
 mod sequence;
@@ -46,6 +47,8 @@ async fn lasting(backend: Backend) -> crate::support::Store {
 }
 
 on_every_store!({
+    batches:
+        requests_that_wait_together_keep_their_own_rules;
     hilo:
         textbook_blocks
         increment_size_is_stored
@@ -61,12 +64,6 @@ on_every_store!({
         a_mark_that_went_back_is_in_doubt
         a_short_run_wastes_little
         names_are_data;
-    outages:
-        a_lost_reply_costs_a_gap
-        a_failed_commit_gives_no_id
-        a_stuck_caller_holds_up_nobody
-        a_silent_store_times_out
-        random_faults_repeat_nothing;
     sequence:
         counts_cycles_and_ends
         ranges
@@ -84,3 +81,26 @@ on_every_store!({
     series:
         same_answers_as_memory;
 });
+
+// These faults are injected above the store, so one async and one blocking store show them all.
+// Each store's own faults are tested in its own module.
+macro_rules! above_the_store {
+    ($($case:ident)*) => {
+        mod above_the_store {
+            $(#[test]
+            fn $case() {
+                for backend in [super::Backend::Memory, super::Backend::Blocking] {
+                    super::block_on(super::outages::$case(&backend.place()));
+                }
+            })*
+        }
+    };
+}
+
+above_the_store!(
+    a_lost_reply_costs_a_gap
+    a_failed_commit_gives_no_id
+    a_stuck_caller_holds_up_nobody
+    a_silent_store_times_out
+    random_faults_repeat_nothing
+);

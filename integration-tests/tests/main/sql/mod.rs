@@ -4,6 +4,7 @@ mod many_counters;
 mod mysql;
 mod own_pool;
 mod typed_ids;
+mod untrusted_locks;
 
 use integration_tests::{SQLX, SqlServer};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection};

@@ -89,12 +89,7 @@ async fn a_replica_is_found() {
         MySql::start("--log-bin=log --server-id=1 --sync-binlog=1"),
         MySql::start("--server-id=2"),
     );
-    let port = primary.port();
-    replica.sql(&if replica.sql("SELECT version()").contains("MariaDB") {
-        format!("CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT={port}, MASTER_USER='admin'; START REPLICA IO_THREAD")
-    } else {
-        format!("CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT={port}, SOURCE_USER='admin'; START REPLICA IO_THREAD")
-    });
+    replica.replicate_from(&primary);
     integration_tests::wait_until("the replica connects", || {
         primary.sql("SHOW PROCESSLIST").contains("Binlog Dump")
     });

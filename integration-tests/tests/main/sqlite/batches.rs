@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::pin::Pin;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -41,13 +42,19 @@ fn write_lock(path: &Path) -> Connection {
     application
 }
 
-/// Queues all of `requests` before the first can run.
-async fn together<F: Future>(path: &Path, requests: impl Iterator<Item = F>) -> Vec<F::Output> {
-    let lock = write_lock(path);
+/// Polls each request once. None may be answered yet.
+pub fn queued<F: Future>(requests: impl Iterator<Item = F>) -> Vec<Pin<Box<F>>> {
     let mut requests: Vec<_> = requests.map(Box::pin).collect();
     for request in &mut requests {
         assert!(request.now_or_never().is_none());
     }
+    requests
+}
+
+/// Queues all of `requests` before the first can run.
+async fn together<F: Future>(path: &Path, requests: impl Iterator<Item = F>) -> Vec<F::Output> {
+    let lock = write_lock(path);
+    let requests = queued(requests);
     drop(lock);
     join_all(requests).await
 }
@@ -130,6 +137,32 @@ async fn a_caller_that_gave_up_in_the_queue_takes_nothing() {
     }
     drop(lock);
     assert_eq!(reserve_one(&store, "orders").await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn each_caller_that_gives_up_in_the_queue_passes_a_turn_to_the_newest() {
+    let (_folder, path) = scratch();
+    let store = store_with(&path, &["orders"]).await;
+    let lock = write_lock(&path);
+    let mut requests = queued((0..3000).map(|_| reserve_one(&store, "orders")));
+    requests.drain(1000..1003);
+    drop(lock);
+    let values = Vec::from_iter(join_all(requests).await.into_iter().map(Result::unwrap));
+    let in_turn = (1..=1000).chain(1004..=2997);
+    assert_eq!(values, Vec::from_iter(in_turn.chain([1003, 1002, 1001])));
+}
+
+#[tokio::test]
+async fn so_does_one_that_gives_up_while_its_batch_is_served() {
+    let (_folder, path) = scratch();
+    let store = store_with(&path, &["orders"]).await;
+    let lock = write_lock(&path);
+    let mut requests = queued((0..2000).map(|_| reserve_one(&store, "orders")));
+    // Time for the store's thread to take the first.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    drop((requests.remove(0), lock));
+    let newest = join_all(requests).await.pop().unwrap().unwrap();
+    assert!(newest <= 512, "{newest}");
 }
 
 #[tokio::test]

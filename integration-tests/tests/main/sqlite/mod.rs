@@ -1,6 +1,6 @@
 //! What is particular to SQLite.
 
-mod batches;
+pub mod batches;
 mod many_counters;
 #[cfg(target_os = "linux")]
 mod placement;
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use id_core::ErrorKind::{Corrupt, InvalidInput, NewerFormat, NotFound, Refused, Unavailable};
-use id_core::{HiLo, admin};
+use id_core::{Durability, HiLo, HiSource, admin};
 use id_store_sqlite::SqliteStore;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -126,6 +126,30 @@ async fn another_database_is_untouched_until_a_counter_is_created() {
         .unwrap()
         .query_row(settings, [], |row| row.get(0));
     assert_eq!(settings, Ok("wal7".to_string()));
+}
+
+#[tokio::test]
+async fn colocated_acts_as_trusted() {
+    let (_folder, path) = scratch();
+    let url = format!("sqlite:{}?mode=rwc&durability=Colocated", path.display());
+    let store = SqliteStore::connect(&url).await.unwrap();
+    assert_eq!(store.durability(), Durability::Trusted);
+    let hilo = HiLo::open(store, orders(1)).await.unwrap();
+    assert_eq!(hilo.next_id().await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn the_check_of_creation_tries_the_writes_and_leaves_no_record() {
+    let (_folder, path) = scratch();
+    sql(&path, "CREATE TABLE id_records (theirs)");
+    let store = SqliteStore::open(&path).await.unwrap();
+    fails(store.check_creation().await, Corrupt, &["already exists"]);
+
+    sql(&path, "DROP TABLE id_records");
+    store.check_creation().await.unwrap();
+    let count = "SELECT count(*) FROM id_records";
+    let application = Connection::open(&path).unwrap();
+    assert_eq!(application.query_row(count, [], |row| row.get(0)), Ok(0));
 }
 
 #[tokio::test]

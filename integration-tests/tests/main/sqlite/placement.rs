@@ -10,6 +10,7 @@ use std::process::Command;
 
 use id_core::ErrorKind::{InvalidInput, Refused};
 use id_core::HiSource;
+use id_core::store::Get;
 use id_store_sqlite::SqliteStore;
 
 use super::rerun::runs_under;
@@ -195,4 +196,24 @@ async fn the_risk_is_accepted_only_in_so_many_words() {
     let (_folder, path) = scratch();
     let opened = SqliteStore::connect(&url(&path, "accept_risk=maybe")).await;
     fails(opened, InvalidInput, &["accept_risk", "true, false"]);
+}
+
+/// Its permissions allow writing, so only a write shows the fault.
+#[tokio::test]
+async fn a_read_only_mount_fails_the_check_of_creation() {
+    let name = "placement::a_read_only_mount_fails_the_check_of_creation";
+    if runs_under(private_mounts(), name) {
+        let (folder, path) = scratch();
+        // A reader needs the log, which exists only while someone has the file open.
+        let _writer = open(&path).await;
+        let (view, path_in_view) = scratch();
+        let mut mount = Command::new("mount");
+        mount.args(["-o", "bind,ro"]);
+        let status = mount.args([folder.path(), view.path()]).status();
+        assert!(status.unwrap().success());
+
+        let store = SqliteStore::open(path_in_view).await.unwrap();
+        store.get(Get::new("orders")).await.unwrap();
+        fails(store.check_creation().await, Refused, &["writable"]);
+    }
 }

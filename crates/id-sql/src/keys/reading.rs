@@ -1,0 +1,92 @@
+//! Reading many tables' largest keys and counters in few round trips.
+
+use std::time::Duration;
+
+use id_core::Result;
+
+use super::key::{Key, Reading};
+use super::server::{Link, Ran, Server};
+use crate::fault::{Blame, Fault};
+use crate::lines::{lines_of, unexpected_reply};
+
+/// How many keys share a round trip. Their transaction holds a few of the server's locks for each.
+const BATCH: usize = 50;
+
+/// A key, and what has been learnt about it.
+pub(super) struct Entry {
+    pub key: Key,
+    pub reading: Reading,
+    pub is_selected: bool,
+    /// What a raise did, or would do.
+    pub raise_note: Option<String>,
+}
+
+/// A table that cannot be read gets its hindrance, and the rest go on.
+pub(super) async fn read_all(
+    server: &dyn Server,
+    link: &mut Link,
+    entries: &mut [Entry],
+    on_progress: &dyn Fn(usize, usize),
+) -> Result<()> {
+    let total = entries.len();
+    // A slow table soon fails its batch, which so holds no lock for long, and then gets its full time.
+    let short_limit = (link.timeout / 20).max(Duration::from_millis(1));
+    for (number, batch) in entries.chunks_mut(BATCH).enumerate() {
+        on_progress(number * BATCH, total);
+        if read(server, link, batch, short_limit).await?.is_ok() {
+            continue;
+        }
+        for (index, entry) in batch.chunks_mut(1).enumerate() {
+            on_progress(number * BATCH + index, total);
+            if let Err(fault) = read(server, link, entry, link.timeout).await? {
+                entry[0].key.hindrance = Some(cause(&fault));
+                // The counter alone may still be readable.
+                let _ = read(server, link, entry, short_limit).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn read(
+    server: &dyn Server,
+    link: &mut Link,
+    entries: &mut [Entry],
+    limit: Duration,
+) -> Result<Ran<()>> {
+    let mut statements = Vec::new();
+    for (index, Entry { key, .. }) in entries.iter().enumerate() {
+        if let Some(column) = key.column.as_ref().filter(|_| key.hindrance.is_none()) {
+            statements.push(server.select_largest(index, key, column));
+        }
+        statements.extend(server.select_next(index, key));
+    }
+    let longest = limit * statements.len() as u32;
+    let lines = match link.run(server.look(statements, limit), longest).await? {
+        Ok(lines) => lines,
+        Err(fault) => return Ok(Err(fault)),
+    };
+    for mut fields in lines_of(&lines, "largest") {
+        let entry = entries.get_mut(fields.required::<usize>()?);
+        entry.ok_or_else(unexpected_reply)?.reading.largest = fields.optional();
+    }
+    for mut fields in lines_of(&lines, "next") {
+        let entry = entries.get_mut(fields.required::<usize>()?);
+        let Entry { key, reading, .. } = entry.ok_or_else(unexpected_reply)?;
+        let next = fields.optional();
+        reading.is_next_assumed = next.is_none();
+        reading.next = next.or(Some(key.counter.start));
+    }
+    Ok(Ok(()))
+}
+
+pub(super) fn cause(fault: &Fault) -> String {
+    let problem = fault.error.problem();
+    match fault.blame {
+        Blame::Lock => format!("another transaction has locked it ({problem})"),
+        Blame::TooSlow => {
+            format!("it is too slow ({problem}); index the column, or raise timeout_ms")
+        }
+        _ => problem.into(),
+    }
+}
