@@ -2,15 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::SystemTime;
 
-use anyhow::{Context, bail};
 use clap::{ArgGroup, Parser, Subcommand};
 use id_core::{IntegerType, Layout, Recovery};
-use jiff::Timestamp;
 
 use crate::decode::parse_id;
+use crate::values::{instant, number, percentage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,6 +19,11 @@ Examples:
   idctl decode 175928847299117063 --layout discord
 
 Exit status: 0 for success, 1 for a failure, 2 for wrong usage.";
+
+const ADVANCE_EXAMPLES: &str = "\
+Examples:
+  idctl advance orders --past 12345
+  idctl advance --from largest-numbers.csv --create sequence --yes";
 
 const RECOVER_EXAMPLES: &str = "\
 Examples:
@@ -56,6 +59,9 @@ pub enum Command {
     /// Check the store's settings and every counter, and exit with 1 if anything is wrong
     #[command(after_help = "Example: idctl --store redis://127.0.0.1 doctor")]
     Doctor,
+    /// Find the database's own sequences that are behind their tables or running out
+    #[command(after_help = "Example: idctl --store postgres://app@127.0.0.1/shop keys --raise")]
+    Keys(KeysArgs),
     /// Split Snowflake IDs into their time and fields
     #[command(after_help = "Example: idctl decode 175928847299117063 --layout discord")]
     Decode {
@@ -76,6 +82,23 @@ pub enum Command {
         time: SystemTime,
         #[command(flatten)]
         layout: LayoutArg,
+    },
+    /// Print the public ID of each number, under the secret in $ID_SECRET
+    #[command(after_help = "Example: idctl hide --prefix ord 42")]
+    Hide {
+        /// The prefix of the IDs' type
+        #[arg(long, value_name = "P")]
+        prefix: String,
+        /// Without any, one a line is read from standard input
+        #[arg(value_name = "ID", allow_negative_numbers = true)]
+        ids: Vec<String>,
+    },
+    /// Print the number behind each public ID, under the secret in $ID_SECRET
+    #[command(after_help = "Example: idctl reveal ord_ecj6thj3tt3ea")]
+    Reveal {
+        /// Without any, one a line is read from standard input
+        #[arg(value_name = "TEXT")]
+        texts: Vec<String>,
     },
     /// Print a shell's completion script
     #[command(after_help = "Example: source <(idctl completions bash)")]
@@ -106,12 +129,24 @@ pub enum StoreCommand {
         count: NonZeroUsize,
     },
     /// Skip every value up to N. It never goes back, and never ends a doubt
-    #[command(after_help = "Example: idctl advance orders --past 12345")]
+    #[command(after_help = ADVANCE_EXAMPLES)]
+    #[command(group = ArgGroup::new("which").required(true).args(["name", "from"]))]
     Advance {
-        name: String,
+        #[arg(requires = "past", conflicts_with_all = ["create", "yes"])]
+        name: Option<String>,
         /// For example, the largest key in the table
         #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = number::<i64>)]
-        past: i64,
+        #[arg(conflicts_with = "from")]
+        past: Option<i64>,
+        /// A file of `name,past` rows, or - for standard input. All are checked first
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+        /// Create the file's missing counters, with default settings
+        #[arg(long, value_name = "KIND", ignore_case = true)]
+        create: Option<NewKind>,
+        /// Confirm --from. Without it, that only says what it would do
+        #[arg(long)]
+        yes: bool,
     },
     /// End a counter's doubt, so that it goes on after N, or the doubts of many
     #[command(after_help = RECOVER_EXAMPLES)]
@@ -228,6 +263,31 @@ pub enum Create {
     },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum NewKind {
+    Sequence,
+    Hilo,
+}
+
+#[derive(clap::Args)]
+pub struct KeysArgs {
+    /// Only this schema, or on MySQL this database
+    #[arg(long, value_name = "NAME")]
+    pub schema: Option<String>,
+    /// Only this table. It also allows a raise past --warn-at
+    #[arg(long, value_name = "NAME")]
+    pub table: Option<String>,
+    /// How much of its values a counter may use before it is nearing its end
+    #[arg(long, value_name = "PERCENT", default_value = "75", value_parser = percentage)]
+    pub warn_at: f64,
+    /// Move each counter that is behind past its keys. It never goes back
+    #[arg(long)]
+    pub raise: bool,
+    /// Confirm --raise. Without it, that only says what it would do
+    #[arg(long, requires = "raise")]
+    pub yes: bool,
+}
+
 #[derive(clap::Args)]
 pub struct Shape {
     /// The step between values; negative to descend
@@ -260,26 +320,4 @@ impl LayoutArg {
         self.epoch
             .map_or(Ok(self.layout), |epoch| self.layout.with_epoch(epoch))
     }
-}
-
-fn instant(text: &str) -> anyhow::Result<SystemTime> {
-    let text = text.trim();
-    let timestamp = match text.parse::<i64>() {
-        Ok(1..100_000_000_000) => {
-            bail!("that is too few Unix milliseconds; is it seconds, or a date without dashes?")
-        }
-        Ok(milliseconds) => Timestamp::from_millisecond(milliseconds)?,
-        Err(_) if text.contains(':') => (text.replace(" UTC", "Z").parse()).context(
-            "a time needs its offset, as in 2019-08-04T09:00:00Z or 2019-08-04 11:00+02",
-        )?,
-        Err(_) => format!("{text}T00:00Z")
-            .parse()
-            .context("write a date as 2019-08-04")?,
-    };
-    Ok(timestamp.try_into()?)
-}
-
-/// Trimmed, because numbers are pasted from the output of other programs.
-fn number<T: FromStr>(text: &str) -> Result<T, T::Err> {
-    text.trim().parse()
 }

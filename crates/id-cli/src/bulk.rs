@@ -1,52 +1,64 @@
-//! Recovering and dropping many counters.
+//! Advancing, recovering and dropping many counters.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::sync::mpsc;
 
-use anyhow::{Context, Result, bail, ensure};
-use id_core::admin::{Bulk, Outcome};
-use indicatif::{ProgressBar, ProgressFinish};
+use anyhow::{Result, anyhow, ensure};
+use id_core::admin::{Bulk, IfMissing, Outcome};
 use serde_json::{Value, json};
 
-use crate::exports::{
-    MAX_HEADINGS, filled_cells, lines, looks_numeric, on_line, text, whole_number,
-};
-use crate::report::printable;
-use crate::{Output, Store, tell};
-
-/// With a progress bar, which shows only on a terminal and is gone once the result is dropped.
-pub fn with_progress(store: Store) -> Bulk {
-    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
-    Bulk::new(store).on_progress(move |done, total| {
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-    })
-}
+use crate::args::NewKind;
+use crate::output::{Output, printable, progress_bar, tell};
+use crate::store::Store;
 
 pub enum Job {
-    RecoverWithNothingLost { prefix: String },
-    Recover { rows: Vec<(String, i64)> },
-    Drop { prefix: String },
+    Advance {
+        rows: Vec<(String, i64)>,
+        create: Option<NewKind>,
+    },
+    RecoverWithNothingLost {
+        prefix: String,
+    },
+    Recover {
+        rows: Vec<(String, i64)>,
+    },
+    Drop {
+        prefix: String,
+    },
 }
 
-/// Prints each counter's name. Unless `is_confirmed`, it changes nothing.
+/// Prints each counter's name, also if it is cut off. Unless `is_confirmed`, it changes nothing.
 pub async fn run(store: Store, job: Job, is_confirmed: bool, output: &mut Output) -> Result<()> {
-    let bulk = with_progress(store).dry_run(!is_confirmed);
-    let (outcomes, verb, done) = match job {
-        Job::RecoverWithNothingLost { prefix } => (
-            bulk.recover_with_nothing_lost(&prefix).await?,
-            "recover",
-            "recovered",
-        ),
-        Job::Recover { rows } => (bulk.recover(rows).await?, "recover", "recovered"),
-        Job::Drop { prefix } => (bulk.drop(&prefix).await?, "drop", "dropped"),
+    let (verb, done) = match &job {
+        Job::Advance { .. } => ("advance", "advanced"),
+        Job::Recover { .. } | Job::RecoverWithNothingLost { .. } => ("recover", "recovered"),
+        Job::Drop { .. } => ("drop", "dropped"),
     };
-    drop(bulk);
-    let (mut names, mut failures) = (Vec::new(), 0);
+    if let Job::RecoverWithNothingLost { prefix } = &job {
+        warn_of_look_alikes(store.clone(), prefix).await?;
+    }
+    let (sender, outcomes) = mpsc::channel();
+    let bulk = Bulk::new(store)
+        .dry_run(!is_confirmed)
+        .on_progress(progress_bar())
+        .on_outcome(move |outcome| drop(sender.send(outcome.clone())));
+    let ended = tokio::select! {
+        biased;
+        Ok(()) = stop_signal() => Err(anyhow!("it was interrupted")),
+        ended = apply(bulk, job) => ended,
+    };
+
+    let mut outcomes = Vec::from_iter(outcomes.try_iter());
+    if outcomes.is_empty() && ended.is_err() {
+        return ended;
+    }
+    outcomes.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+    let mut names = Vec::new();
+    let mut failures = 0;
     for Outcome { name, result, .. } in outcomes {
         match result {
             Ok(()) => names.push(name),
+            // The reason why it was cut off is told once.
+            Err(error) if error.is_retryable() && ended.is_err() => {}
             Err(error) => {
                 tell(error);
                 failures += 1;
@@ -54,60 +66,83 @@ pub async fn run(store: Store, job: Job, is_confirmed: bool, output: &mut Output
         }
     }
     let count = names.len();
-    if output.json || count > 0 {
-        let listed = Vec::from_iter(names.iter().map(|name| printable(name))).join("\n");
-        output.either(
-            listed,
-            json!({ "changed": is_confirmed, "counters": Value::from(names) }),
-        )?;
-    }
-    output.flush()?;
-    if is_confirmed {
-        tell(format!("{done}: {count}"));
-    } else {
+    let printed = print_names(names, is_confirmed, output);
+    if !is_confirmed {
         tell(format!(
             "would {verb}: {count}. Nothing was changed; add --yes to do it"
         ));
+    } else if ended.is_ok() {
+        tell(format!("{done}: {count}"));
+    } else {
+        tell(format!(
+            "{done} before it was cut off: {count}, and perhaps some that were under way. Run it \
+             again for the rest"
+        ));
     }
+    // A reader that has left must not hide a failure.
+    ended?;
     ensure!(failures == 0, "{failures} more could not be {done}");
+    printed
+}
+
+async fn apply(bulk: Bulk, job: Job) -> Result<()> {
+    match job {
+        Job::Advance { rows, create } => {
+            let if_missing = match create {
+                None => IfMissing::Refuse,
+                Some(NewKind::Sequence) => IfMissing::CreateSequence,
+                Some(NewKind::Hilo) => IfMissing::CreateHiLo,
+            };
+            bulk.advance(rows, if_missing).await?
+        }
+        Job::RecoverWithNothingLost { prefix } => bulk.recover_with_nothing_lost(&prefix).await?,
+        Job::Recover { rows } => bulk.recover(rows).await?,
+        Job::Drop { prefix } => bulk.drop(&prefix).await?,
+    };
     Ok(())
 }
 
-/// Reads `name,past` rows from a file, or from standard input for `-`.
-pub fn read_rows(path: &Path) -> Result<Vec<(String, i64)>> {
-    let input: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        Box::new(
-            File::open(path)
-                .map_err(|error| anyhow::anyhow!("{path:?} cannot be read: {error}"))?,
-        )
-    };
-    let mut rows = Vec::new();
-    for (index, line) in lines(text(input)).enumerate() {
-        let (number, line) = line?;
-        let is_row = |cells: &Vec<String>| cells.iter().any(|cell| looks_numeric(cell));
-        if rows.is_empty() && index < MAX_HEADINGS && !filled_cells(&line).any(|it| is_row(&it)) {
-            tell(format!(
-                "line {number} has no number, and is taken for a heading"
-            ));
-            continue;
+/// Ctrl-C, or the signal with which a job runner ends a job.
+async fn stop_signal() -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            interrupted = tokio::signal::ctrl_c() => interrupted,
+            _ = terminate.recv() => Ok(()),
         }
-        rows.push(on_line(number, read_row(&line))?);
     }
-    ensure!(
-        !rows.is_empty(),
-        "{path:?} has no row with a counter's name and a number"
-    );
-    Ok(rows)
+    #[cfg(not(unix))]
+    tokio::signal::ctrl_c().await
 }
 
-fn read_row(line: &str) -> Result<(String, i64)> {
-    // The comma comes last, because it can also be in a name or a number.
-    let pairs = filled_cells(line).filter_map(|cells| <[String; 2]>::try_from(cells).ok());
-    let Some([name, past]) = pairs.filter(|[_, past]| looks_numeric(past)).last() else {
-        bail!("it must have two columns: a counter's name, and the value to go past");
-    };
-    let past = whole_number(&past).with_context(|| format!("the value for {name:?}"));
-    Ok((name, past.map_err(|error| anyhow::anyhow!("{error:#}"))?))
+fn print_names(names: Vec<String>, is_changed: bool, output: &mut Output) -> Result<()> {
+    if output.json || !names.is_empty() {
+        let listed = Vec::from_iter(names.iter().map(|name| printable(name))).join("\n");
+        let object = json!({ "changed": is_changed, "counters": Value::from(names) });
+        output.either(listed, object)?;
+    }
+    output.flush()
+}
+
+/// Lists the counters in doubt that only happen to start with `prefix`, as `tenant/10` does with
+/// `tenant/1`.
+async fn warn_of_look_alikes(store: Store, prefix: &str) -> Result<()> {
+    if prefix.is_empty() || prefix.ends_with('/') {
+        return Ok(());
+    }
+    let trial = Bulk::new(store).dry_run(true);
+    let mut taken = trial.recover_with_nothing_lost(prefix).await?;
+    let folder = format!("{prefix}/");
+    taken.retain(|outcome| outcome.name != prefix && !outcome.name.starts_with(&folder));
+    if !taken.is_empty() {
+        tell(format!(
+            "warning: {prefix:?} also takes these, whose names only start alike; {folder:?} would not:"
+        ));
+    }
+    for Outcome { name, .. } in taken {
+        tell(format!("  {}", printable(&name)));
+    }
+    Ok(())
 }

@@ -5,9 +5,9 @@ use id_core::{
     Alteration, HiLo, HiLoConfig, IntegerType, Sequence, SequenceConfig, SnowflakeConfig, admin,
 };
 
-use crate::Store;
 use crate::args::{Create, Shape};
 use crate::draw::Counted;
+use crate::store::Store;
 
 /// Applies a setter if its option was given.
 fn with<C, T>(config: C, given: Option<T>, set: fn(C, T) -> C) -> C {

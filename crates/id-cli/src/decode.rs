@@ -8,11 +8,10 @@ use id_core::Layout;
 use serde_json::json;
 
 use crate::exports::{
-    DELIMITERS, MAX_HEADINGS, cells, csv_reader, filled_cells, is_decoration, is_scientific, lines,
-    looks_numeric, on_line, text, whole_number,
+    DELIMITERS, Line, MAX_HEADINGS, csv_reader, filled_cells, is_decoration, is_scientific, lines,
+    looks_numeric, on_line, split, text, whole_number,
 };
-use crate::report::timestamp;
-use crate::{Output, tell};
+use crate::output::{Output, tell, timestamp};
 
 /// Twitter's counted IDs, from before Snowflake, all fall in its layout's first seconds.
 const TOO_EARLY: Duration = Duration::from_secs(10);
@@ -43,14 +42,15 @@ pub fn run(ids: &[i64], column: Option<&str>, layout: Layout, output: &mut Outpu
     let mut has_warned = false;
     let print = |id: i64| {
         let parts = layout.decode(id)?;
-        if parts.timestamp < layout.epoch() + TOO_EARLY && !std::mem::replace(&mut has_warned, true)
-        {
+        if parts.timestamp < layout.epoch() + TOO_EARLY && !has_warned {
+            has_warned = true;
             tell(format!(
                 "warning: {id} is so small that it probably holds no real time; IDs from before \
                  Snowflake were simply counted"
             ));
         }
-        let (id, time) = (id.to_string(), timestamp(parts.timestamp));
+        let id = id.to_string();
+        let time = timestamp(parts.timestamp);
         let [datacenter, worker, sequence] = [parts.datacenter, parts.worker, parts.sequence];
         if let Some(header) = header.take() {
             writeln!(output.text, "{header}")?;
@@ -87,9 +87,10 @@ fn row([id, time, datacenter, worker, sequence]: [&str; 5]) -> String {
 }
 
 fn read_only_column(input: impl BufRead, mut handle: impl FnMut(i64) -> Result<()>) -> Result<()> {
-    let (mut headings, mut has_data) = (Vec::new(), false);
+    let mut headings = Vec::new();
+    let mut has_data = false;
     for line in lines(input) {
-        let (number, line) = line?;
+        let Line { number, text: line } = line?;
         let cell = on_line(number, only_cell(&line))?;
         let id = parse_id(&cell);
         if id.is_err() && !has_data && !looks_numeric(&cell) && headings.len() < MAX_HEADINGS {
@@ -112,9 +113,11 @@ fn only_cell(line: &str) -> Result<String> {
     if is_scientific(line.trim_end_matches([';', ' '])) {
         return Ok(line.trim_end_matches([',', ';', ' ']).into());
     }
-    for mut cells in filled_cells(line) {
-        if cells.len() == 1 && (looks_numeric(&cells[0]) || parse_id(&cells[0]).is_ok()) {
-            return Ok(cells.remove(0));
+    for cells in filled_cells(line) {
+        let texts = cells.iter().map(|cell| cell.text.trim());
+        let cells = Vec::from_iter(texts.filter(|text| !text.is_empty()));
+        if cells.len() == 1 && (looks_numeric(cells[0]) || parse_id(cells[0]).is_ok()) {
+            return Ok(cells[0].into());
         }
         ensure!(
             !cells
@@ -149,11 +152,11 @@ fn read_named_column(
 /// The header's line number, its delimiter, and the index of the column.
 fn find_header(input: impl BufRead, name: &str) -> Result<(u64, u8, usize)> {
     for line in lines(input).take(MAX_HEADINGS) {
-        let (number, line) = line?;
+        let Line { number, text: line } = line?;
         for delimiter in DELIMITERS {
-            let cells = cells(&line, delimiter);
+            let cells = split(&line, delimiter);
             let mut found = (0..cells.len())
-                .filter(|&index| cells[index].to_lowercase() == name.to_lowercase());
+                .filter(|&index| cells[index].text.trim().to_lowercase() == name.to_lowercase());
             match (found.next(), found.next()) {
                 (Some(index), None) => return Ok((number, delimiter, index)),
                 (Some(_), Some(_)) => bail!("line {number} has several columns named {name:?}"),

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use id_core::admin::{Description, Settings, State};
+use id_core::admin::{Bulk, Description, Lease, Settings, State};
 use id_core::store::{Finding, kit};
 use id_core::{Durability, ErrorKind};
 use serde_json::{Value, json};
 
-use crate::bulk::with_progress;
-use crate::report::timestamp;
-use crate::{Output, connect};
+use crate::output::{Output, progress_bar, timestamp};
+use crate::store::connect;
 
 /// How many counters of a group the text names.
 const MAX_NAMED: usize = 3;
@@ -36,13 +35,20 @@ pub async fn run(url: &str, output: &mut Output) -> Result<()> {
         store => {
             let store = store?;
             let findings = kit::findings(&store).await;
-            let counters = with_progress(store.clone()).describe("").await?;
+            let counters = Bulk::new(store.clone())
+                .on_progress(progress_bar())
+                .describe("")
+                .await?;
             for counter in &counters {
                 let found = match &counter.result {
                     Ok(description) => examine(description, store.durability()),
                     Err(error) => vec![from_error(error)],
                 };
-                symptoms.extend(found.into_iter().map(|it| (counter.name.clone(), it)));
+                symptoms.extend(
+                    found
+                        .into_iter()
+                        .map(|symptom| (counter.name.clone(), symptom)),
+                );
             }
             (findings, counters.len())
         }
@@ -51,10 +57,10 @@ pub async fn run(url: &str, output: &mut Output) -> Result<()> {
     let problems = Vec::from_iter(of_the_store.chain(grouped(symptoms)));
     let lines = problems
         .iter()
-        .map(|(it, _)| format!("problem: {}\n    fix: {}\n", it.problem, it.fix));
+        .map(|(finding, _)| format!("problem: {}\n    fix: {}\n", finding.problem, finding.fix));
     let objects = problems
         .iter()
-        .map(|(it, names)| json!({ "problem": it.problem, "fix": it.fix, "counters": names }));
+        .map(|(finding, names)| json!({ "problem": finding.problem, "fix": finding.fix, "counters": names }));
     let written = output.either(
         format!(
             "{}counters: {checked}, problems: {}",
@@ -70,26 +76,17 @@ pub async fn run(url: &str, output: &mut Output) -> Result<()> {
 /// One finding for each problem, with the names of the counters that have it.
 fn grouped(symptoms: Vec<(String, Symptom)>) -> impl Iterator<Item = (Finding, Vec<String>)> {
     let mut groups = BTreeMap::<_, (Vec<String>, _)>::new();
-    for (
-        name,
-        Symptom {
-            problem,
-            fix,
-            in_detail,
-        },
-    ) in symptoms
-    {
-        groups
-            .entry((problem, fix))
-            .or_insert((Vec::new(), in_detail))
-            .0
-            .push(name);
+    for (name, symptom) in symptoms {
+        let group = groups.entry((symptom.problem, symptom.fix));
+        let (names, _) = group.or_insert((Vec::new(), symptom.in_detail));
+        names.push(name);
     }
     groups
         .into_iter()
         .map(|((problem, fix), (names, in_detail))| {
             let named =
-                Vec::from_iter(names.iter().take(MAX_NAMED).map(|it| format!("{it:?}"))).join(", ");
+                Vec::from_iter(names.iter().take(MAX_NAMED).map(|name| format!("{name:?}")))
+                    .join(", ");
             let problem = match names.len() {
                 1 => format!("counter {named}{}", in_detail.unwrap_or(problem)),
                 count @ ..=MAX_NAMED => format!("each of {count} counters ({named}){problem}"),
@@ -116,7 +113,7 @@ fn examine(counter: &Description, store: Durability) -> Vec<Symptom> {
         symptoms.push(Symptom {
             problem: format!(" {problem}"),
             fix: fix.into(),
-            in_detail: in_detail.map(|it| format!(" {it}")),
+            in_detail: in_detail.map(|detail| format!(" {detail}")),
         });
     };
     let more_room = match counter.settings {
@@ -141,10 +138,10 @@ fn examine(counter: &Description, store: Durability) -> Vec<Symptom> {
         ),
         State::AheadOfClock => found(
             "is ahead of the store's clock, and grants nothing",
-            counter.ahead_until.map(|it| {
+            counter.ahead_until.map(|time| {
                 format!(
                     "is ahead of the store's clock, and grants nothing until {}",
-                    timestamp(it)
+                    timestamp(time)
                 )
             }),
             "if the store's clock is behind, correct it. If it was ahead, wait, because those IDs may be in use",
@@ -154,10 +151,12 @@ fn examine(counter: &Description, store: Durability) -> Vec<Symptom> {
     if let Settings::Snowflake { leases, .. } = &counter.settings
         && let Some(lease) = leases
             .iter()
-            .find(|it| it.ends_at > SystemTime::now() + LONGEST_USUAL_LEASE)
+            .find(|lease| lease.ends_at > SystemTime::now() + LONGEST_USUAL_LEASE)
     {
-        let (datacenter, worker, until) =
-            (lease.datacenter, lease.worker, timestamp(lease.ends_at));
+        let Lease {
+            datacenter, worker, ..
+        } = lease;
+        let until = timestamp(lease.ends_at);
         found(
             "has a worker that is leased for more than an hour",
             Some(format!(

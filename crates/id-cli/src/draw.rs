@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use id_core::{ErrorKind, HiLo, HiLoConfig, Refill, Sequence, Snowflake};
 use serde_json::json;
 
-use crate::{Output, Store};
+use crate::output::Output;
+use crate::store::Store;
 
 /// Bounds the memory, and the IDs lost to a reader that leaves.
 const CHUNK: u64 = 1 << 16;
@@ -44,9 +45,11 @@ impl Counted {
 
 pub async fn next(store: Store, name: &str, count: u64, output: &mut Output) -> Result<()> {
     match Counted::open(store.clone(), name).await? {
-        Some(Counted::HiLo(it)) => stream(count, output, async |n| it.next_range(n).await).await,
-        Some(Counted::Sequence(it)) => {
-            stream(count, output, async |n| it.next_range(n).await).await
+        Some(Counted::HiLo(hilo)) => {
+            stream(count, output, async |n| hilo.next_range(n).await).await
+        }
+        Some(Counted::Sequence(sequence)) => {
+            stream(count, output, async |n| sequence.next_range(n).await).await
         }
         None => {
             let snowflake = Snowflake::open(store, name).await?;

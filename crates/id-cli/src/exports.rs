@@ -41,13 +41,15 @@ impl<R: Read> Read for Text<R> {
             match (std::mem::replace(&mut self.previous, byte), byte) {
                 (b'\r', b'\n') => continue,
                 (_, b'\r' | b'\n') => {
-                    (self.line_number, self.line_bytes) = (self.line_number + 1, 0);
+                    self.line_number += 1;
+                    self.line_bytes = 0;
                     buffer[filled] = b'\n';
                     return Ok(filled + 1);
                 }
                 _ => buffer[filled] = byte,
             }
-            (filled, self.line_bytes) = (filled + 1, self.line_bytes + 1);
+            filled += 1;
+            self.line_bytes += 1;
             if self.line_bytes > MAX_LINE_BYTES {
                 let number = self.line_number;
                 return Err(io::Error::other(format!(
@@ -59,27 +61,31 @@ impl<R: Read> Read for Text<R> {
     }
 }
 
-/// The lines that are not [decoration](is_decoration), each with its number.
-pub fn lines(text: impl BufRead) -> impl Iterator<Item = io::Result<(u64, String)>> {
-    let line = |(number, line): (u64, io::Result<Vec<u8>>)| {
-        Ok((number, String::from_utf8_lossy(&line?).into_owned()))
+pub struct Line {
+    pub number: u64,
+    pub text: String,
+}
+
+/// The lines that are not [decoration](is_decoration).
+pub fn lines(input: impl BufRead) -> impl Iterator<Item = io::Result<Line>> {
+    let line = |(number, bytes): (u64, io::Result<Vec<u8>>)| {
+        let text = String::from_utf8_lossy(&bytes?).into_owned();
+        Ok(Line { number, text })
     };
-    let numbered = (1..).zip(text.split(b'\n')).map(line);
-    numbered.filter(|it: &io::Result<(u64, String)>| {
-        !it.as_ref().is_ok_and(|(_, line)| is_decoration(line))
-    })
+    let numbered = (1..).zip(input.split(b'\n')).map(line);
+    numbered.filter(|read| !read.as_ref().is_ok_and(|line| is_decoration(&line.text)))
 }
 
 /// A blank row, or a rule or the row count that psql and mysql print.
 pub fn is_decoration(line: &str) -> bool {
-    let count = line
-        .trim()
-        .strip_prefix('(')
-        .and_then(|it| it.split_once(" row"));
-    count.is_some_and(|(count, _)| count.parse::<u64>().is_ok())
-        || line
-            .chars()
-            .all(|it| it.is_whitespace() || ",;|\"+-".contains(it))
+    let is_drawn = |character: char| character.is_whitespace() || ",;|\"+-".contains(character);
+    line.chars().all(is_drawn) || is_row_count(line.trim())
+}
+
+/// As in `(2 rows)` or `2 rows in set (0.01 sec)`.
+fn is_row_count(line: &str) -> bool {
+    let parts = line.trim_start_matches('(').split_once(" row");
+    parts.is_some_and(|(count, rest)| count.parse::<u64>().is_ok() && rest.ends_with(')'))
 }
 
 pub fn csv_reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
@@ -91,35 +97,80 @@ pub fn csv_reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
         .from_reader(input)
 }
 
-/// One line's cells, trimmed.
-pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
-    let record = csv_reader(line.as_bytes(), delimiter).into_records().next();
-    let record = record.and_then(Result::ok).unwrap_or_default();
-    record.iter().map(|cell| cell.trim().into()).collect()
+#[derive(Clone)]
+pub struct Cell {
+    /// Exactly what was between the quotes, or else the text without the spaces around it.
+    pub text: String,
+    pub was_trimmed: bool,
+}
+
+impl Cell {
+    pub fn is_filled(&self) -> bool {
+        !self.text.is_empty()
+    }
+
+    fn new(raw: &str, may_be_quoted: bool) -> Self {
+        let trimmed = raw.trim();
+        let quoted = trimmed
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'));
+        match quoted.filter(|_| may_be_quoted) {
+            Some(exact) => Self {
+                text: exact.replace("\"\"", "\""),
+                was_trimmed: false,
+            },
+            None => Self {
+                text: trimmed.into(),
+                was_trimmed: trimmed != raw,
+            },
+        }
+    }
+}
+
+/// One line's cells. The csv crate cannot do this, because it does not tell which were in quotes.
+pub fn split(line: &str, delimiter: u8) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    let mut rest = line;
+    loop {
+        // The tables that psql and mysql draw pad every cell, and quote none.
+        let is_drawn = delimiter == b'|' && rest.starts_with(' ');
+        let is_quoted = !is_drawn && rest.trim_start_matches(' ').starts_with('"');
+        let mut is_inside = false;
+        let end = rest.bytes().position(|byte| {
+            is_inside ^= is_quoted && byte == b'"';
+            byte == delimiter && !is_inside
+        });
+        cells.push(Cell::new(&rest[..end.unwrap_or(rest.len())], is_quoted));
+        let Some(end) = end else { return cells };
+        rest = &rest[end + 1..];
+    }
+}
+
+pub fn delimiters_in(line: &str) -> impl Iterator<Item = u8> {
+    let is_in_line = |delimiter: &u8| line.as_bytes().contains(delimiter);
+    DELIMITERS.into_iter().filter(is_in_line)
 }
 
 /// The cells that hold anything, for each delimiter that the line has.
-pub fn filled_cells(line: &str) -> impl Iterator<Item = Vec<String>> {
-    let delimiters = DELIMITERS
-        .into_iter()
-        .filter(|it| line.as_bytes().contains(it));
-    delimiters.map(|it| {
-        cells(line, it)
-            .into_iter()
-            .filter(|cell| !cell.is_empty())
-            .collect()
+pub fn filled_cells(line: &str) -> impl Iterator<Item = Vec<Cell>> {
+    delimiters_in(line).map(|delimiter| {
+        let mut cells = split(line, delimiter);
+        cells.retain(Cell::is_filled);
+        cells
     })
 }
 
 /// Without the quotes, or the `="..."` or `'` that keep a spreadsheet from rounding a number.
 fn bare(cell: &str) -> &str {
-    cell.trim_matches(|it: char| it.is_whitespace() || "=\"'".contains(it))
+    cell.trim_matches(|character: char| character.is_whitespace() || "=\"'".contains(character))
 }
 
 /// Whether a cell was meant as a number, and so is no heading.
 pub fn looks_numeric(cell: &str) -> bool {
-    let is_part = |it: char| it.is_ascii_digit() || it.is_whitespace() || "+-.,'’_eE".contains(it);
-    cell.contains(|it: char| it.is_ascii_digit()) && bare(cell).chars().all(is_part)
+    let is_part = |character: char| {
+        character.is_ascii_digit() || character.is_whitespace() || "+-.,'’_eE".contains(character)
+    };
+    cell.contains(|character: char| character.is_ascii_digit()) && bare(cell).chars().all(is_part)
 }
 
 pub fn is_scientific(cell: &str) -> bool {

@@ -7,45 +7,27 @@ mod decode;
 mod doctor;
 mod draw;
 mod exports;
+mod hide;
+mod keys;
+mod output;
 mod report;
+mod rows;
+mod store;
+mod values;
 
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
-use id_core::{HiSource, MemoryStore, admin};
+use id_core::{MemoryStore, admin};
 use tracing_subscriber::filter::LevelFilter;
 
 use self::args::{Args, Command, StoreCommand};
 use self::bulk::Job;
-
-type Store = Arc<dyn HiSource>;
-
-/// Standard output, and the form that results take.
-struct Output {
-    text: BufWriter<StdoutLock<'static>>,
-    json: bool,
-}
-
-impl Output {
-    /// One result on one line.
-    fn either(&mut self, text: impl std::fmt::Display, json: serde_json::Value) -> Result<()> {
-        if self.json {
-            return Ok(writeln!(self.text, "{}", report::json_text(&json))?);
-        }
-        Ok(writeln!(self.text, "{text}")?)
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        Ok(self.text.flush()?)
-    }
-}
-
-fn tell(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{message}");
-}
+use self::output::{Output, tell};
+use self::store::{connect, is_sqlite};
 
 // With a worker, leases are renewed while this thread waits for a slow reader.
 #[tokio::main(worker_threads = 1)]
@@ -54,14 +36,11 @@ async fn main() -> ExitCode {
         Ok(args) => args,
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
-            tell(without_urls(error.to_string()).trim_end());
+            tell(without_urls(without_secret(error.to_string())).trim_end());
             return ExitCode::from(2);
         }
     };
-    let mut output = Output {
-        text: BufWriter::new(io::stdout().lock()),
-        json: args.json,
-    };
+    let mut output = Output::new(args.json);
     let result = run(args, &mut output).await;
     match result.and(output.flush()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -77,17 +56,25 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
 
+/// A complaint about the command line quotes a secret that was put there by mistake.
+fn without_secret(message: String) -> String {
+    match std::env::var(hide::SECRET_VARIABLE) {
+        Ok(secret) if !secret.trim().is_empty() => message.replace(secret.trim(), "<SECRET>"),
+        _ => message,
+    }
+}
+
 /// A URL in the wrong place is quoted in the complaint about it, password and all.
 fn without_urls(message: String) -> String {
     let is_private = |text: &str| {
         let rest = text.split_once("://").unwrap_or_default().1;
         rest.contains([':', '@', '?', '='])
     };
-    let arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
-    let urls = arguments.filter(|it| is_private(it));
+    let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+    let urls = arguments.filter(|argument| is_private(argument));
     let message = urls.fold(message, |message, url| message.replace(&url, "<URL>"));
     // The complaint may also quote an argument cut at an `=`, or escaped.
-    let words = message.split([' ', '\n']).filter(|it| is_private(it));
+    let words = message.split([' ', '\n']).filter(|word| is_private(word));
     words.fold(message.clone(), |message, url| {
         message.replace(url, "<URL>")
     })
@@ -96,6 +83,7 @@ fn without_urls(message: String) -> String {
 async fn run(args: Args, output: &mut Output) -> Result<()> {
     let command = match args.command {
         Command::Doctor => return doctor::run(&args.store, output).await,
+        Command::Keys(keys) => return keys::run(&args.store, keys, output).await,
         Command::Store(command) => command,
         Command::Decode {
             ids,
@@ -103,6 +91,8 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             layout,
         } => return decode::run(&ids, column.as_deref(), layout.get()?, output),
         Command::IdAt { time, layout } => return decode::id_at(time, layout.get()?, output),
+        Command::Hide { prefix, ids } => return hide::hide(&prefix, &ids, output),
+        Command::Reveal { texts } => return hide::reveal(&texts, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Args::command(), "idctl", &mut script);
@@ -116,7 +106,9 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
         .init();
 
     let mut create_file = false;
-    if let (StoreCommand::Create(counter), true) = (&command, is_sqlite(&args.store)) {
+    if let StoreCommand::Create(counter) = &command
+        && is_sqlite(&args.store)
+    {
         // A trial, so that a counter which is refused leaves no file behind.
         change::create(Arc::new(MemoryStore::new()), counter).await?;
         create_file = true;
@@ -149,9 +141,20 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
         StoreCommand::Create(counter) => {
             (change::create(store.clone(), &counter).await?, "created")
         }
-        StoreCommand::Advance { name, past } => {
+        StoreCommand::Advance {
+            name: Some(name),
+            past: Some(past),
+            ..
+        } => {
             change::advance(store.clone(), &name, past).await?;
             (name, "advanced")
+        }
+        StoreCommand::Advance {
+            from, create, yes, ..
+        } => {
+            let file = from.context("give a name with --past, or --from")?;
+            let rows = rows::read(&file, store.clone()).await?;
+            return bulk::run(store, Job::Advance { rows, create }, yes, output).await;
         }
         StoreCommand::Recover {
             name: Some(name),
@@ -166,7 +169,7 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             yes,
             ..
         } => {
-            let rows = bulk::read_rows(&file)?;
+            let rows = rows::read(&file, store.clone()).await?;
             return bulk::run(store, Job::Recover { rows }, yes, output).await;
         }
         StoreCommand::Recover { prefix, yes, .. } => {
@@ -194,20 +197,4 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
     }
     tell(format!("{done} {name:?}"));
     Ok(())
-}
-
-fn is_sqlite(url: &str) -> bool {
-    url.trim().to_lowercase().starts_with("sqlite:")
-}
-
-/// Of two `mode` options the later counts. So `create` makes a file unless the URL forbids it, and
-/// no other command does, even with an application's URL.
-async fn connect(url: &str, create_file: bool) -> id_core::Result<Store> {
-    let (path, options) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
-    let url = match (is_sqlite(url), create_file) {
-        (false, _) => url.into(),
-        (true, true) => format!("{path}?mode=rwc&{options}"),
-        (true, false) => format!("{path}?{options}&mode=rw"),
-    };
-    id_store_any::connect(&url).await
 }

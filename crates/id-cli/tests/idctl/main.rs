@@ -1,10 +1,15 @@
 //! `idctl` as a process.
 
+mod advance;
 mod bulk;
 mod commands;
 mod exports;
+mod hide;
+mod keys;
 mod manual;
 mod offline;
+mod rows;
+mod session;
 mod stores;
 
 use std::fs::{self, File};
@@ -13,10 +18,11 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// Runs `idctl` in a folder of its own, with `$ID_STORE` set or not.
+/// Runs `idctl` in a folder of its own, with `$ID_STORE` and `$ID_SECRET` set or not.
 struct Shell {
     folder: TempDir,
     store: Option<String>,
+    secret: Option<String>,
 }
 
 impl Shell {
@@ -24,6 +30,7 @@ impl Shell {
         Self {
             folder: TempDir::new().unwrap(),
             store: store.map(String::from),
+            secret: None,
         }
     }
 
@@ -37,6 +44,9 @@ impl Shell {
             .env_remove("ID_STORE")
             .envs(self.store.iter().map(|url| ("ID_STORE", url)));
         command
+            .env_remove("ID_SECRET")
+            .envs(self.secret.iter().map(|secret| ("ID_SECRET", secret)));
+        command
     }
 
     /// Asserts the exit code. Returns stdout and stderr.
@@ -49,7 +59,8 @@ impl Shell {
             .stdin(File::open(&file).unwrap())
             .output()
             .unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(code), "{line}\n{out}{err}");
         assert!(
             !format!("{out}{err}").contains("hunter2"),
@@ -78,7 +89,7 @@ impl Shell {
     fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.folder).unwrap();
         entries
-            .map(|it| it.unwrap().file_name().into_string().unwrap())
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
             .collect()
     }
 }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 fn sessions(page: &str) -> Vec<&str> {
     let sessions = Vec::from_iter(
         page.split("```")
-            .filter_map(|it| it.strip_prefix("console\n")),
+            .filter_map(|block| block.strip_prefix("console\n")),
     );
     assert!(!sessions.is_empty());
     sessions
@@ -42,7 +42,7 @@ fn run(session: &str, folder: &TempDir, store: Option<&str>) {
 fn every_session_prints_what_the_page_shows() {
     for page in [
         include_str!("../../README.md"),
-        include_str!("../../../../docs/adopting.md"),
+        include_str!("../../../../docs/moving-counters.md"),
         include_str!("../../../../docs/idctl.md"),
     ] {
         run(&sessions(page).concat(), &TempDir::new().unwrap(), None);

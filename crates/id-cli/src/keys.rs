@@ -1,0 +1,108 @@
+//! `keys`: the database's own sequences and `AUTO_INCREMENT` columns.
+
+use anyhow::{Result, bail, ensure};
+use id_sql::keys::{Database, Raise, Request, Row, State};
+use serde_json::{Value, json};
+
+use crate::args::KeysArgs;
+use crate::output::{Output, progress_bar, tell};
+
+const HEADINGS: [&str; 9] = [
+    "schema", "table", "column", "position", "largest", "limit", "used", "state", "note",
+];
+
+pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
+    let raise = if args.yes {
+        Raise::Yes
+    } else if args.raise {
+        Raise::DryRun
+    } else {
+        Raise::No
+    };
+    let request = Request {
+        schema: args.schema,
+        table: args.table,
+        warn_at: args.warn_at,
+        raise,
+    };
+    let rows = database(url, raise == Raise::Yes)?
+        .check(&request, progress_bar())
+        .await?;
+    if rows.is_empty() {
+        let none = "no sequence or AUTO_INCREMENT column was found";
+        let hidden = "MySQL shows only the tables that the user has a privilege on";
+        ensure!(
+            request.schema.is_none() && request.table.is_none(),
+            "{none} under that name. Give names exactly, in their letter case and with no quotes, a \
+             schema only with --schema, and a partition by its parent. {hidden}"
+        );
+        tell(format!("{none} in the URL's database. {hidden}"));
+    }
+    let is_json = output.json;
+    let objects = rows.iter().map(|row| object(row, is_json));
+    let written = output
+        .list(&HEADINGS, objects)
+        .and_then(|()| output.flush());
+
+    let is_any_behind = rows.iter().any(|row| row.state == State::Behind);
+    match raise {
+        Raise::No if is_any_behind => {
+            tell("`idctl keys --raise` says how it would mend those behind")
+        }
+        Raise::DryRun if is_any_behind => tell("nothing was changed; add --yes to do it"),
+        _ => {}
+    }
+    let troubled = rows.iter().filter(|row| row.state != State::Ready).count();
+    ensure!(troubled == 0, "not ready: {troubled} of {}", rows.len());
+    written
+}
+
+/// Of several hosts, any will do unless it `needs_primary`.
+fn database(url: &str, needs_primary: bool) -> Result<Database> {
+    let (scheme, _) = url.trim().split_once([':', '+']).unwrap_or_default();
+    match scheme.to_lowercase().as_str() {
+        "postgres" | "postgresql" => Ok(id_store_postgres::database_for_keys(url, needs_primary)?),
+        #[cfg(feature = "mysql")]
+        "mysql" | "mariadb" => Ok(id_store_sqlx::SqlxStore::mysql_database_for_keys(url)?),
+        #[cfg(not(feature = "mysql"))]
+        "mysql" | "mariadb" => bail!("that URL needs the `mysql` feature of id-cli"),
+        "sqlite" => bail!(
+            "there is nothing to check on SQLite, which takes each new key from the table's \
+             largest; give a PostgreSQL or MySQL URL with --store or $ID_STORE"
+        ),
+        "redis" | "rediss" | "valkey" | "valkeys" | "unix" => bail!(
+            "there is nothing to check on Redis, which has no tables that a counter could be \
+             behind; give the URL of the PostgreSQL or MySQL that has your rows"
+        ),
+        _ => bail!("keys needs a URL that starts with postgres:// or mysql://"),
+    }
+}
+
+fn object(row: &Row, is_json: bool) -> Value {
+    let state = match row.state {
+        State::Ready => "ready",
+        State::Behind => "behind",
+        State::NearingEnd => "nearing-end",
+        State::Exhausted => "exhausted",
+        State::Unreadable => "unreadable",
+    };
+    let used = row.percent_used.map(|percent| percent.round() as u8);
+    let note = row.notes.join("; ");
+    let mut object = json!({
+        "schema": row.schema,
+        "table": row.table,
+        "column": row.column,
+        "position": row.position.map(|position| position.to_string()),
+        "largest": row.largest.map(|largest| largest.to_string()),
+        "limit": row.limit.to_string(),
+        "used": used,
+        "state": state,
+        "note": note,
+    });
+    if !is_json {
+        object["used"] = used.map(|percent| format!("{percent}%")).into();
+    } else if note.is_empty() {
+        object["note"] = Value::Null;
+    }
+    object
+}

@@ -1,0 +1,229 @@
+//! Reading a file of `name,past` rows. A row that is skipped, or taken for another counter's, lets
+//! IDs repeat, so whatever could be either is refused.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use id_core::admin;
+
+use crate::exports::{
+    Cell, Line, MAX_HEADINGS, delimiters_in, filled_cells, lines, looks_numeric, on_line, split,
+    text, whole_number,
+};
+use crate::output::tell;
+use crate::store::Store;
+
+/// What exports write in place of a value, in small letters.
+const NO_VALUE: [&str; 7] = ["null", "\\n", "n/a", "na", "nan", "none", "inf"];
+const COLUMNS: &str = "it must have two columns, a counter's name and the value to go past, or the \
+                       file must have a header with the columns `name` and `past`";
+
+struct Row {
+    name: Cell,
+    past: i64,
+}
+
+/// Where a header says that the name and the value are.
+struct Columns {
+    delimiter: u8,
+    name: usize,
+    past: usize,
+    headings: Vec<Cell>,
+}
+
+/// Reads the rows of a file, or of standard input for `-`. Where the file leaves a doubt, the names
+/// in `store` settle it.
+pub async fn read(path: &Path, store: Store) -> Result<Vec<(String, i64)>> {
+    let mut lines = lines(text(open(path)?));
+    let mut start = Result::<Vec<_>, _>::from_iter(lines.by_ref().take(MAX_HEADINGS))?;
+    let (columns, headings) = take_headings(&mut start)?;
+    let mut rows = Vec::new();
+    let mut trimmed = Vec::new();
+    for line in start.into_iter().map(Ok).chain(lines) {
+        let Line { number, text } = line?;
+        let row = match &columns {
+            Some(columns) => columns.row(&text),
+            None => row_of_two_cells(&text),
+        };
+        let Row { name, past } = on_line(number, row)?;
+        if name.was_trimmed {
+            let text = name.text.clone();
+            trimmed.push(Line { number, text });
+        }
+        rows.push((name.text, past));
+    }
+    let Some((first_name, _)) = rows.first() else {
+        bail!("{path:?} has no row with a counter's name and a number");
+    };
+    if !headings.is_empty() || !trimmed.is_empty() {
+        let counters = admin::list(store, "").await?;
+        check_headings(&headings, &counters, first_name)?;
+        check_trimmed(&trimmed, &counters)?;
+    }
+    Ok(rows)
+}
+
+fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    let file = File::open(path).map_err(|error| anyhow!("{path:?} cannot be read: {error}"))?;
+    Ok(Box::new(file))
+}
+
+/// Removes the titles and the header from the first lines. Returns the columns if the header names
+/// them, and the lines that were only guessed to be headings.
+fn take_headings(start: &mut Vec<Line>) -> Result<(Option<Columns>, Vec<Line>)> {
+    for (index, line) in start.iter().enumerate() {
+        if row_of_two_cells(&line.text).is_ok() {
+            break;
+        }
+        if let Some(columns) = on_line(line.number, Columns::find(&line.text))? {
+            let mut titles = Vec::from_iter(start.drain(..=index));
+            titles.pop();
+            return Ok((Some(columns), titles));
+        }
+    }
+    let before_rows = start.iter().take_while(|line| !has_value(&line.text));
+    let is_header = |line: &Line| filled_cells(&line.text).any(|cells| cells.len() > 1);
+    let titles = before_rows.clone().count();
+    let count = match (before_rows.clone().position(is_header), before_rows.last()) {
+        (Some(header), _) => header + 1,
+        (None, Some(last)) if lacks_its_value(last, start.get(titles)) => titles - 1,
+        (None, _) => titles,
+    };
+    Ok((None, start.drain(..count).collect()))
+}
+
+/// Whether a line of one cell is a row and no title: it has a delimiter, and the next row is right
+/// below it. Excel's `sep=` line is neither.
+fn lacks_its_value(line: &Line, next_row: Option<&Line>) -> bool {
+    delimiters_in(&line.text).next().is_some()
+        && next_row.is_some_and(|next| next.number == line.number + 1)
+        && !line.text.starts_with("sep=")
+}
+
+fn has_value(line: &str) -> bool {
+    let is_value = |cell: Cell| {
+        looks_numeric(&cell.text) || NO_VALUE.contains(&cell.text.to_lowercase().as_str())
+    };
+    filled_cells(line).flatten().any(is_value)
+}
+
+impl Columns {
+    /// A header has both `name` and `past`, or one of them and a single other heading.
+    fn find(line: &str) -> Result<Option<Self>> {
+        for delimiter in delimiters_in(line) {
+            let headings = split(line, delimiter);
+            let filled = (0..headings.len()).filter(|&index| headings[index].is_filled());
+            let named = |word: &str| -> Result<Option<usize>> {
+                let is_word = |&index: &usize| headings[index].text.eq_ignore_ascii_case(word);
+                let mut found = filled.clone().filter(is_word);
+                let first = found.next();
+                ensure!(
+                    found.next().is_none(),
+                    "it has several columns named {word:?}"
+                );
+                Ok(first)
+            };
+            let has_two = filled.clone().count() == 2 && !has_value(line);
+            let other = |known: Option<usize>| {
+                let known = known.filter(|_| has_two)?;
+                filled.clone().find(|&index| index != known)
+            };
+            let name = named("name")?;
+            let past = named("past")?;
+            if let (Some(name), Some(past)) = (name.or(other(past)), past.or(other(name))) {
+                return Ok(Some(Self {
+                    delimiter,
+                    name,
+                    past,
+                    headings,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn row(&self, line: &str) -> Result<Row> {
+        let cells = split(line, self.delimiter);
+        // A delimiter in a name or a number, as in 1,234, moves the cells after it along. Only
+        // after two columns are further empty cells sure to be harmless.
+        let last_filled = |cells: &[Cell]| cells.iter().rposition(Cell::is_filled);
+        let has_other_columns = self.headings.iter().filter(|cell| cell.is_filled()).count() > 2;
+        if last_filled(&cells) > last_filled(&self.headings)
+            || (has_other_columns && cells.len() > self.headings.len())
+        {
+            bail!(
+                "it has more columns than the header; put a name that has a delimiter in quotes, \
+                 and save numbers with no separators"
+            );
+        }
+        let name = cells.get(self.name).filter(|cell| cell.is_filled());
+        let past = cells.get(self.past).map_or("", |cell| &cell.text);
+        Row::new(name.context("it has no counter's name")?.clone(), past)
+    }
+}
+
+fn row_of_two_cells(line: &str) -> Result<Row> {
+    let pairs = filled_cells(line).filter_map(|cells| <[Cell; 2]>::try_from(cells).ok());
+    // The comma is the last resort, because it can also be in a name or a number.
+    let pair = pairs.filter(|[_, past]| looks_numeric(&past.text)).last();
+    let [name, past] = pair.context(COLUMNS)?;
+    Row::new(name, &past.text)
+}
+
+impl Row {
+    fn new(name: Cell, past: &str) -> Result<Self> {
+        ensure!(
+            !name.text.contains(char::REPLACEMENT_CHARACTER),
+            "its name is not in UTF-8; save the file as UTF-8"
+        );
+        match whole_number(past) {
+            Ok(past) => Ok(Self { name, past }),
+            Err(error) => bail!("the value for {:?}: {error}", name.text),
+        }
+    }
+}
+
+/// Refuses a heading that starts with a counter's name, or with a name like the first row's, and tells
+/// of the others. `counters` is sorted.
+fn check_headings(headings: &[Line], counters: &[String], first_name: &str) -> Result<()> {
+    let folder = first_name.find('/').map(|slash| &first_name[..=slash]);
+    let is_counter = |name: &String| {
+        counters.binary_search(name).is_ok()
+            || folder.is_some_and(|folder| name.starts_with(folder))
+    };
+    for Line { number, text } in headings {
+        let first_cells = filled_cells(text).filter_map(|cells| cells.into_iter().next());
+        let mut names = first_cells
+            .map(|cell| cell.text)
+            .chain([text.trim().into()]);
+        if let Some(name) = names.find(is_counter) {
+            bail!(
+                "line {number}: it has no value for the counter {name:?}; if it is a heading, \
+                 remove it, or make it `name,past`"
+            );
+        }
+        tell(format!("line {number} is taken for a heading"));
+    }
+    Ok(())
+}
+
+/// Databases do not quote a name for the spaces around it, so those may have been part of it.
+fn check_trimmed(names: &[Line], counters: &[String]) -> Result<()> {
+    let with_spaces = counters.iter().filter(|name| name.trim() != *name);
+    let by_trimmed: HashMap<_, _> = with_spaces.map(|name| (name.trim(), name)).collect();
+    for Line { number, text } in names {
+        if let Some(other) = by_trimmed.get(text.as_str()) {
+            bail!(
+                "line {number}: it may mean {text:?} or {other:?}; save the file as CSV, with the \
+                 names in quotes"
+            );
+        }
+    }
+    Ok(())
+}
