@@ -13,7 +13,8 @@ fn main() -> anyhow::Result<()> {
     let mut database = rusqlite::Connection::open("customers.db")?;
     database
         .execute_batch("CREATE TABLE IF NOT EXISTS customers (id INTEGER PRIMARY KEY, name)")?;
-    let (batch, mut imported) = (database.transaction()?, 0);
+    let batch = database.transaction()?;
+    let mut imported = 0;
     for line in std::io::stdin().lines() {
         let line = line?;
         if !line.trim().is_empty() {

@@ -37,7 +37,7 @@ impl Connection for Client {
         let lines = messages
             .map_err(failure)?
             .into_iter()
-            .filter_map(|it| match it {
+            .filter_map(|message| match message {
                 SimpleQueryMessage::Row(row) => row.get(0).map(String::from),
                 _ => None,
             });

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use id_core::{ExternalConfig, ExternalIds, Refill, Scheme};
+use id_core::{ExternalConfig, ExternalIds, IdGenerator, Refill, Scheme};
 use integration_tests::{Postgres, Proxy, Sources};
+use tokio::runtime::Runtime;
 
 use crate::harness::{Bench, current_thread, multi_thread, postgres_client, repeat};
 use crate::hilo::atomic_add;
@@ -12,7 +13,7 @@ use crate::report::Target::AtMost;
 /// A sequence with this increment gives enough IDs for the whole measurement in one reservation.
 const INCREMENT: u64 = 2_000_000;
 
-async fn open(url: &str, refill: Refill) -> ExternalIds {
+pub async fn open(url: &str, refill: Refill) -> ExternalIds {
     let source = Sources::connect(url).await.column("orders", "id");
     ExternalIds::open(source, ExternalConfig::new(Scheme::Plain).refill(refill))
         .await
@@ -68,25 +69,24 @@ pub fn run(bench: &mut Bench) {
 
     let proxy = Proxy::start(server.port(), Duration::from_millis(10));
     let url = format!("postgres://admin@127.0.0.1:{}/postgres", proxy.port());
-    let (before, after) = multi_thread(1).block_on(async {
-        let ids = open(&url, Refill::adaptive()).await;
-        draw_steadily(&ids, 2).await;
-        let before = ids.stats();
-        draw_steadily(&ids, 8).await;
-        (before, ids.stats())
-    });
-    let work = "ExternalIds at 50,000 IDs a second from a PostgreSQL 10 ms away";
-    let refills = format!("{} refills", after.refills - before.refills);
-    (bench.report).row(
-        work,
-        &refills,
-        (after.waits - before.waits) as f64,
-        " waits",
-        AtMost(0.0),
-    );
+    let runtime = multi_thread(1);
+    let ids = runtime.block_on(open(&url, Refill::adaptive()));
+    count_waits(bench, &runtime, "ExternalIds", &ids);
 }
 
-async fn draw_steadily(ids: &ExternalIds, seconds: u64) {
+/// How often a caller waits at a steady pace, once the blocks have grown.
+pub fn count_waits(bench: &mut Bench, runtime: &Runtime, generator: &str, ids: &dyn IdGenerator) {
+    runtime.block_on(draw_steadily(ids, 2));
+    let before = ids.stats();
+    runtime.block_on(draw_steadily(ids, 8));
+    let after = ids.stats();
+    let work = format!("{generator} at 50,000 IDs a second from a PostgreSQL 10 ms away");
+    let refills = format!("{} refills", after.refills - before.refills);
+    let waits = (after.waits - before.waits) as f64;
+    (bench.report).row(&work, &refills, waits, " waits", AtMost(0.0));
+}
+
+async fn draw_steadily(ids: &dyn IdGenerator, seconds: u64) {
     let began = Instant::now();
     for millisecond in 0..seconds * 1000 {
         tokio::time::sleep_until((began + Duration::from_millis(millisecond)).into()).await;

@@ -1,13 +1,15 @@
 //! `cargo bench -p benches [SECTION...]` prints every speed target, and marks the misses.
 
 mod child;
+mod colocated;
 mod external;
 mod harness;
 mod hilo;
+mod idctl;
 mod idle;
 mod many_counters;
 mod orders;
-mod released;
+mod overload;
 mod report;
 mod snowflake;
 mod steady;
@@ -18,13 +20,15 @@ use self::harness::Bench;
 
 type Section = fn(&mut Bench);
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 12] = [
     ("hilo", hilo::run),
     ("steady", steady::run),
     ("snowflake", snowflake::run),
     ("stores", stores::run),
-    ("released", released::run),
     ("many-counters", many_counters::run),
+    ("overload", overload::run),
+    ("idctl", idctl::run),
+    ("colocated", colocated::run),
     ("external", external::run),
     ("typed", typed::run),
     ("orders", orders::run),

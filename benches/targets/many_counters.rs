@@ -272,7 +272,7 @@ pub fn run(bench: &mut Bench) {
         "on trusted Redis",
         urls,
         "pipelined INCR",
-        Target::None,
+        AtLeast(0.333),
     );
     open_handle(bench);
 }

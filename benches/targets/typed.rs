@@ -1,16 +1,14 @@
 //! Typed and public IDs.
 
 use id_core::{HiLo, MemoryStore};
-use id_types::{Id, Key, Prefix};
+use id_types::{HiddenId, Id, Key, Secret};
 
 use crate::harness::{Bench, current_thread, repeat};
 use crate::report::Target::{AtLeast, AtMost};
 
-struct Order;
+id_types::entity!(Order, "ord");
 
-impl Prefix for Order {
-    const PREFIX: &'static str = "ord";
-}
+const SECRET: &[u8] = b"0123456789abcdef";
 
 pub fn run(bench: &mut Bench) {
     let runtime = current_thread();
@@ -28,10 +26,8 @@ pub fn run(bench: &mut Bench) {
         .report
         .cost(work, times, "the untyped one", AtMost(1.1));
 
-    let (key, sqids) = (
-        Key::<Order>::new(b"0123456789abcdef").unwrap(),
-        sqids::Sqids::default(),
-    );
+    let key = Key::<Order>::new(SECRET).unwrap();
+    let sqids = sqids::Sqids::default();
     let id = || fastrand::i64(1..1_000_000_000);
     let work = "Hiding and printing a public ID";
     let times = bench.race(
@@ -40,4 +36,14 @@ pub fn run(bench: &mut Bench) {
         |count| repeat!(count, sqids.encode(&[id() as u64]).unwrap()),
     );
     bench.report.gain(work, times, "sqids", AtLeast(10.0));
+
+    Secret::new(SECRET).unwrap().install().unwrap();
+    let work = "Printing a HiddenId";
+    let times = bench.race(
+        work,
+        |count| repeat!(count, HiddenId::<Order>::new(id()).to_string()),
+        |count| repeat!(count, key.hide(Id::new(id())).to_string()),
+    );
+    let baseline = "hiding and printing with a Key";
+    bench.report.cost(work, times, baseline, AtMost(1.25));
 }

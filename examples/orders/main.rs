@@ -47,7 +47,8 @@ async fn main() -> Result<()> {
             .await?;
         Ok(hilo)
     };
-    let (orders, lines) = (open("orders").await?, open("lines").await?);
+    let orders = open("orders").await?;
+    let lines = open("lines").await?;
 
     let began = Instant::now();
     let order_ids = orders.next_range(ORDERS).await?;

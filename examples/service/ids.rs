@@ -1,37 +1,40 @@
-//! Everything about IDs.
+//! The entities, and the generators of their keys and order numbers.
 
-use id_core::{ExternalIds, Keyed, Result, Scheme, Sequence, SequenceConfig, Typed};
-use id_store_sqlx::SqlxStore;
-use id_types::{Key, Prefix};
+use std::collections::HashMap;
 
-pub struct Order;
+use id_core::{Durability, ExternalIds, Keyed, Result, Scheme, Sequence, SequenceConfig};
+use id_types::{HiddenId, Prefix};
 
-impl Prefix for Order {
-    const PREFIX: &'static str = "ord";
-}
+id_types::entity!(pub Order, "ord");
+id_types::entity!(pub Line, "lin");
+
+/// Each entity takes its keys from its table's own sequence, so that plain INSERTs can go on.
+const TABLES: &[(&str, &str)] = &[(Order::PREFIX, "orders"), (Line::PREFIX, "lines")];
 
 pub struct Ids {
-    /// Keys from the table's own sequence, so that plain INSERTs can go on.
-    pub orders: Typed<Order, ExternalIds>,
+    /// A generator for each entity, by its prefix.
+    pub keys: HashMap<&'static str, ExternalIds>,
     /// An order number for each year and tenant.
     pub numbers: Keyed<Sequence>,
-    /// Keeps URLs from revealing how many orders there are.
-    pub key: Key<Order>,
 }
 
-pub async fn open(pool: &sqlx::PgPool, secret: &str) -> Result<Ids> {
-    let store = SqlxStore::postgres(pool).await?;
-    let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain);
-    Ok(Ids {
-        orders: orders.await?.typed(),
-        numbers: Keyed::new(store, SequenceConfig::new("no").create_if_missing(true)),
-        key: Key::new(secret.as_bytes())?,
-    })
-}
+impl Ids {
+    pub async fn open(pool: &sqlx::PgPool) -> Result<Self> {
+        // The counters are in the database of the rows, so a failover needs no operator.
+        let builder = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated);
+        let store = builder.postgres(pool).await?;
+        let mut keys = HashMap::new();
+        for &(prefix, table) in TABLES {
+            let column = store.column(table, "id");
+            keys.insert(prefix, ExternalIds::open(column, Scheme::Plain).await?);
+        }
+        let numbers = Keyed::new(store, SequenceConfig::new("no").create_if_missing(true));
+        Ok(Self { keys, numbers })
+    }
 
-/// In Prometheus's text format.
-pub fn metrics(ids: &Ids) -> String {
-    let stats = ids.orders.stats();
-    let (issued, errors, left) = (stats.issued, stats.errors, stats.headroom);
-    format!("ids_issued_total {issued}\nids_errors_total {errors}\nids_left {left}\n")
+    /// Call it after a transaction has begun, and use the keys only in that one.
+    pub async fn draw<T: Prefix>(&self, count: usize) -> Result<Vec<HiddenId<T>>> {
+        let numbers = self.keys[T::PREFIX].next_ids(count).await?;
+        Ok(numbers.into_iter().map(HiddenId::new).collect())
+    }
 }

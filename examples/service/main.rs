@@ -1,9 +1,12 @@
 //! An order service on existing tables. `README.md` says how to run it.
 
 mod ids;
+mod orders;
+mod secret;
 
 use std::env;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use axum::extract::{Path, State};
@@ -11,71 +14,78 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use id_types::PublicId;
-use serde_json::{Value, json};
+use id_types::HiddenId;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use sqlx::PgPool;
+use sqlx::postgres::PgPoolOptions;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use utoipa::OpenApi;
+
+use crate::ids::{Ids, Order};
+use crate::orders::OrderRow;
 
 struct App {
     pool: PgPool,
-    ids: ids::Ids,
+    ids: Ids,
+    prometheus: PrometheusHandle,
 }
 
+#[derive(OpenApi)]
+#[openapi(paths(create_orders, show_order))]
+struct Api;
+
 /// Takes a list of orders, each a list of items.
+#[utoipa::path(
+    post,
+    path = "/tenants/{tenant}/orders",
+    params(("tenant" = String, Path)),
+    request_body = Vec<Vec<String>>,
+    responses((status = OK, body = Vec<OrderRow>))
+)]
 async fn create_orders(
     State(app): State<Arc<App>>,
     Path(tenant): Path<String>,
-    Json(orders): Json<Vec<Vec<String>>>,
-) -> Result<Json<Value>, Failure> {
+    Json(baskets): Json<Vec<Vec<String>>>,
+) -> Result<Json<Vec<OrderRow>>, Failure> {
     let year = jiff::Timestamp::now().strftime("%Y").to_string();
-    let order_ids = app.ids.orders.next_ids(orders.len()).await?;
-    let counter = app.ids.numbers.get(&format!("{year}/{tenant}")).await?;
-    let numbers = counter.next_range(orders.len()).await?;
-    let numbers = Vec::from_iter(numbers.iter().map(|it| format!("ORD-{year}-{it:06}")));
-
-    // The keys are known, so the lines can go in the same statement as their orders.
-    let (mut parents, mut items) = (Vec::new(), Vec::new());
-    for (&id, its_items) in order_ids.iter().zip(orders) {
-        parents.extend(std::iter::repeat_n(id, its_items.len()));
-        items.extend(its_items);
-    }
-    let insert = sqlx::query(
-        "WITH _ AS (INSERT INTO orders (id, number, tenant) SELECT *, $3 FROM UNNEST($1, $2))
-         INSERT INTO lines (order_id, item) SELECT * FROM UNNEST($4, $5)",
-    );
-    let insert = insert.bind(&order_ids).bind(&numbers).bind(tenant);
-    insert.bind(parents).bind(items).execute(&app.pool).await?;
-
-    let created = order_ids.into_iter().zip(numbers);
-    let created =
-        created.map(|(id, number)| json!({ "id": app.ids.key.hide(id), "number": number }));
-    Ok(Json(created.collect()))
+    // First, so that no key from before a failover reaches the new primary.
+    let mut transaction = app.pool.begin().await?;
+    let orders = orders::prepare(&app.ids, &tenant, &year, baskets).await?;
+    orders::insert(&mut transaction, &tenant, &orders).await?;
+    transaction.commit().await?;
+    Ok(Json(orders))
 }
 
+#[utoipa::path(
+    get,
+    path = "/tenants/{tenant}/orders/{order}",
+    params(("tenant" = String, Path), ("order" = HiddenId<Order>, Path)),
+    responses((status = OK, body = OrderRow), (status = NOT_FOUND))
+)]
 async fn show_order(
     State(app): State<Arc<App>>,
-    Path((tenant, order)): Path<(String, PublicId<ids::Order>)>,
+    Path((tenant, order)): Path<(String, HiddenId<Order>)>,
 ) -> Result<Response, Failure> {
-    // A public ID is no permission, so the tenant is checked too.
-    let select = sqlx::query_as(
-        "SELECT number, ARRAY(SELECT item FROM lines WHERE order_id = orders.id ORDER BY id)
-         FROM orders WHERE id = $1 AND tenant = $2",
-    );
-    let select = select.bind(app.ids.key.reveal(order)).bind(tenant);
-    let found: Option<(Option<String>, Vec<String>)> = select.fetch_optional(&app.pool).await?;
-    Ok(match found {
-        Some((number, items)) => Json(json!({ "number": number, "items": items })).into_response(),
+    Ok(match orders::find(&app.pool, &tenant, order).await? {
+        Some(order) => Json(order).into_response(),
         None => StatusCode::NOT_FOUND.into_response(),
     })
 }
 
 async fn ready(State(app): State<Arc<App>>) -> Result<(), Failure> {
-    Ok(app.ids.orders.ready().await?)
+    for generator in app.ids.keys.values() {
+        generator.ready().await?;
+    }
+    Ok(app.ids.numbers.ready().await?)
 }
 
 async fn metrics(State(app): State<Arc<App>>) -> String {
-    ids::metrics(&app.ids)
+    for generator in app.ids.keys.values() {
+        generator.stats().record_metrics(generator.name());
+    }
+    app.ids.numbers.stats().record_metrics("order-no");
+    app.prometheus.render()
 }
 
 /// Any error is logged, and is a 503 to the caller.
@@ -99,15 +109,23 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .init();
+    secret::install()?;
     let variable = |name| env::var(name).with_context(|| format!("set {name}"));
-    let pool = PgPool::connect(&variable("DATABASE_URL")?).await?;
-    let ids = ids::open(&pool, &variable("PUBLIC_ID_SECRET")?).await?;
+    // By default, a request would wait 30 s for a database that is down.
+    let options = PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
+    let pool = options.connect(&variable("DATABASE_URL")?).await?;
+    let app = App {
+        ids: Ids::open(&pool).await?,
+        pool,
+        prometheus: PrometheusBuilder::new().install_recorder()?,
+    };
     let routes = Router::new()
         .route("/tenants/{tenant}/orders", post(create_orders))
         .route("/tenants/{tenant}/orders/{order}", get(show_order))
+        .route("/openapi.json", get(async || Json(Api::openapi())))
         .route("/ready", get(ready))
         .route("/metrics", get(metrics))
-        .with_state(Arc::new(App { pool, ids }));
+        .with_state(Arc::new(app));
 
     // The generators need no shutdown. What they hold becomes a gap.
     let mut terminate = signal(SignalKind::terminate())?;

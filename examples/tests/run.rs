@@ -48,10 +48,11 @@ fn orders_runs_twice_at_once_on_a_fresh_folder_and_then_on_each_store() {
     let places = [Sqlite, Redis, Sentinel, Cluster, Postgres, PgBouncer].map(Backend::place);
     let guarded = integration_tests::Redis::start("");
     let guarded = guarded.url();
-    let urls = places
-        .iter()
-        .map(|it| it.url())
-        .chain([Some("memory:"), Some(&guarded), None]);
+    let urls =
+        places
+            .iter()
+            .map(|place| place.url())
+            .chain([Some("memory:"), Some(&guarded), None]);
     for (runs, url) in (3..).zip(urls) {
         let output = printed(example("orders", &folder, url).spawn());
         assert!(
@@ -63,7 +64,8 @@ fn orders_runs_twice_at_once_on_a_fresh_folder_and_then_on_each_store() {
 
 #[test]
 fn the_importer_imports() {
-    let (folder, place) = (TempDir::new().unwrap(), Backend::Postgres.place());
+    let folder = TempDir::new().unwrap();
+    let place = Backend::Postgres.place();
     let names = folder.path().join("names.txt");
     fs::write(&names, "Acme Ltd\r\n\n".repeat(5000)).unwrap();
     for _ in 0..2 {

@@ -4,42 +4,64 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use id_types::{Id, Key, Prefix};
+use id_types::{Id, Key};
 use integration_tests::Postgres;
 use sqlx::PgPool;
 
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
 fn pages() -> Vec<(PathBuf, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let folders = ["", "docs", "docs/stores", "examples/service"]
-        .map(|it| fs::read_dir(root.join(it)).unwrap());
+        .map(|folder| fs::read_dir(root().join(folder)).unwrap());
     let paths = folders
         .into_iter()
         .flatten()
         .map(|entry| entry.unwrap().path());
-    let pages = paths.filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let pages = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
 }
 
 fn blocks(language: &str) -> Vec<String> {
-    let text = String::from_iter(pages().into_iter().map(|page| page.1));
+    let text = String::from_iter(pages().into_iter().map(|(_, text)| text));
     let blocks = text
         .split("```")
-        .filter_map(|it| it.strip_prefix(language)?.strip_prefix('\n'));
+        .filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'));
     blocks.map(String::from).collect()
 }
 
+/// The Rust files under `folder` that are tests or examples.
+fn tests_and_examples(folder: &Path, is_inside_one: bool) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_name().unwrap().to_string_lossy();
+        if path.is_dir() && name != "target" && !name.starts_with('.') {
+            let is_one = name == "tests" || name == "examples";
+            files.extend(tests_and_examples(&path, is_inside_one || is_one));
+        } else if is_inside_one && name.ends_with(".rs") {
+            files.push(path);
+        }
+    }
+    files
+}
+
 #[test]
-fn every_block_that_doctests_ignore_is_run_in_this_file() {
-    let trimmed = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join("\n");
+fn every_block_that_doctests_ignore_is_in_a_test_or_an_example() {
+    let trimmed = |text: &str| {
+        let lines = text.lines().map(str::trim);
+        Vec::from_iter(lines.filter(|&line| line != "#[rustfmt::skip]")).join("\n")
+    };
+    let files = tests_and_examples(&root(), false);
+    let code = files.iter().map(|file| fs::read_to_string(file).unwrap());
+    let code = trimmed(&String::from_iter(code));
     let ignored = blocks("rust,ignore");
     assert!(!ignored.is_empty());
     for block in ignored {
-        assert!(
-            trimmed(include_str!("snippets.rs")).contains(&trimmed(&block)),
-            "{block}"
-        );
+        assert!(code.contains(&trimmed(&block)), "{block}");
     }
 }
 
@@ -50,14 +72,17 @@ fn every_link_leads_to_a_file_and_a_heading() {
             .trim_start_matches(['#', ' '])
             .to_lowercase()
             .replace(' ', "-");
-        words.replace(|it: char| !it.is_alphanumeric() && it != '-', "")
+        words.replace(
+            |letter: char| !letter.is_alphanumeric() && letter != '-',
+            "",
+        )
     };
     for (page, text) in pages() {
         let links = text
             .split("](")
             .skip(1)
-            .map(|it| it.split_once(')').unwrap().0);
-        for link in links.filter(|it| !it.contains("://")) {
+            .map(|rest| rest.split_once(')').unwrap().0);
+        for link in links.filter(|link| !link.contains("://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() {
                 page.clone()
@@ -69,7 +94,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 fs::read_to_string(&target)
                     .unwrap()
                     .lines()
-                    .any(|it| it.starts_with('#') && anchor(it) == heading)
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
             };
             assert!(heading.is_empty() || has_heading(), "{page:?}: {link}");
         }
@@ -78,14 +103,9 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn the_python_decoder_agrees_with_the_library() {
-    struct Customer;
-    impl Prefix for Customer {
-        const PREFIX: &'static str = "cus";
-    }
-    let (mut program, secret) = (
-        blocks("python").concat(),
-        "another secret, and a longer one",
-    );
+    id_types::entity!(Customer, "cus");
+    let mut program = blocks("python").concat();
+    let secret = "another secret, and a longer one";
     let key = Key::<Customer>::new(secret.as_bytes()).unwrap();
     for id in [i64::MIN, -1, 0, 1, 1 << 53, i64::MAX] {
         let public = key.hide(Id::new(id)).to_string().to_uppercase();
@@ -116,11 +136,14 @@ fn shop() -> (Postgres, PgPool) {
 #[tokio::test]
 async fn readme() -> anyhow::Result<()> {
     let (server, pool) = shop();
-    use id_core::{ExternalIds, Scheme};
-    let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
+    use id_core::{Durability, ExternalIds, Scheme};
+    let store = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated).postgres(&pool).await?;
     let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?; // once; clone it
+
+    let mut transaction = pool.begin().await?; // first the transaction, then its IDs
     let ids: Vec<i64> = orders.next_ids(1000).await?;
-    sqlx::query("INSERT INTO orders (id) SELECT * FROM UNNEST($1)").bind(&ids).execute(&pool).await?;
+    sqlx::query("INSERT INTO orders (id) SELECT * FROM UNNEST($1)").bind(&ids).execute(&mut *transaction).await?;
+    transaction.commit().await?;
     server.sql("INSERT INTO orders DEFAULT VALUES");
     assert_eq!(server.sql("SELECT count(*) FROM orders"), "1001");
     Ok(())
@@ -130,15 +153,27 @@ async fn readme() -> anyhow::Result<()> {
 #[tokio::test]
 async fn adopting() -> anyhow::Result<()> {
     let (server, pool) = shop();
-    use id_core::{ExternalIds, Scheme};
-    let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
-
-    // A serial or identity column, beside plain INSERTs.
+    use id_core::{Durability, ExternalIds, Scheme};
+    let store = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated).postgres(&pool).await?;
+    // `Plain` says that the other writers use each value as a key, as a column's default does.
     let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?;
+
+    let transaction = pool.begin().await?;
     let id: i64 = orders.next_id().await?;
     let ids: Vec<i64> = orders.next_ids(1000).await?; // not consecutive
+    transaction.commit().await?;
+    assert_eq!((id, ids.len()), (1, 1000));
+    assert_eq!(server.sql("SELECT to_regclass('id_records')"), "");
+    Ok(())
+}
 
-    // Beside Hibernate, NHibernate or EF Core: a sequence, a one-row table, or a row for each entity.
+#[rustfmt::skip]
+#[tokio::test]
+async fn beside_hibernate() -> anyhow::Result<()> {
+    let (_server, pool) = shop();
+    use id_core::{ExternalIds, Scheme};
+    let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
+    // A sequence, a one-row table, or a row for each entity.
     let sources = [
         store.sequence("hibernate_sequence"),
         store.table("hibernate_counter", "next_val"),
@@ -148,8 +183,6 @@ async fn adopting() -> anyhow::Result<()> {
         let invoices = ExternalIds::open(source.keys("invoices", "id"), Scheme::Pooled(50)).await?;
         assert!(invoices.next_id().await? > 0);
     }
-    assert_eq!((id, ids.len()), (1, 1000));
-    assert_eq!(server.sql("SELECT to_regclass('id_records')"), "");
     Ok(())
 }
 

@@ -2,16 +2,22 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 
+use axum::extract::{Path, State};
+use axum::{Json, Router, routing};
 use integration_tests::{Postgres, Watchdog};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use sqlx::PgPool;
+
+const TWO_ORDERS: &str = r#"[["tea", "milk"], ["rice"]]"#;
 
 /// The status and the body.
 fn request(address: &str, line: &str, body: &str) -> (u16, String) {
-    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut reply = String::new();
     let headers = format!(
         "Content-Type: application/json\r\nContent-Length: {}",
         body.len()
@@ -24,41 +30,107 @@ fn request(address: &str, line: &str, body: &str) -> (u16, String) {
     )
 }
 
+fn get(address: &str, path: &str) -> (u16, String) {
+    request(address, &format!("GET {path}"), "")
+}
+
+fn post(address: &str, tenant: &str, orders: &str) -> (u16, String) {
+    request(address, &format!("POST /tenants/{tenant}/orders"), orders)
+}
+
+#[track_caller]
+fn json_of((status, body): (u16, String)) -> Value {
+    assert_eq!(status, 200, "{body}");
+    serde_json::from_str(&body).unwrap()
+}
+
+/// The tables, and an ordinary role with only what the manual's deploy steps give it.
+fn database() -> Postgres {
+    let postgres = Postgres::start("");
+    postgres.sql(include_str!("../schema.sql"));
+    postgres.sql(
+        "CREATE ROLE app LOGIN PASSWORD 'app'; GRANT SELECT, INSERT ON orders, lines TO app;
+         GRANT USAGE ON orders_id_seq, lines_id_seq TO app",
+    );
+    let page = include_str!("../../../docs/many-counters.md");
+    let mut blocks = page.split("```");
+    postgres.sql(blocks.find_map(|block| block.strip_prefix("sql")).unwrap());
+    postgres
+}
+
+fn command(postgres: &Postgres) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_service"));
+    command
+        .env("DATABASE_URL", postgres.url().replace("admin@", "app:app@"))
+        .env("ADDRESS", "127.0.0.1:0")
+        .env("PUBLIC_ID_SECRET", "0123456789abcdef")
+        .env_remove("ID_NUMBERS");
+    command
+}
+
+struct Service {
+    process: Child,
+    address: String,
+    _watchdog: Watchdog,
+}
+
+impl Service {
+    fn start(command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let _watchdog = Watchdog::of(&process);
+        let mut printed = BufReader::new(process.stdout.take().unwrap()).lines();
+        let greeting = printed.next().unwrap().unwrap();
+        Self {
+            process,
+            address: greeting.replace("listening on ", ""),
+            _watchdog,
+        }
+    }
+
+    fn stop(mut self) {
+        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        assert!(self.process.wait().unwrap().success());
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        // It is still running if the test failed.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
 #[test]
 fn it_serves_beside_a_writer_that_uses_the_columns_default() {
-    let mut postgres = Postgres::start("");
-    postgres.sql(include_str!("../schema.sql"));
-    let mut service = Command::new(env!("CARGO_BIN_EXE_service"));
-    service
-        .env("DATABASE_URL", postgres.url())
-        .env("ADDRESS", "127.0.0.1:0");
-    service.env("PUBLIC_ID_SECRET", "0123456789abcdef");
-    let mut service = service.stdout(Stdio::piped()).spawn().unwrap();
-    let _watchdog = Watchdog::of(&service);
-    let greeting = BufReader::new(service.stdout.take().unwrap())
-        .lines()
-        .next();
-    let address = greeting.unwrap().unwrap().replace("listening on ", "");
-    let get = |path: &str| request(&address, &format!("GET {path}"), "");
-    let post = |tenant: &str, orders: &str| {
-        request(&address, &format!("POST /tenants/{tenant}/orders"), orders)
-    };
-    let json = |(status, body): (u16, String)| {
-        assert_eq!(status, 200, "{body}");
-        serde_json::from_str::<Value>(&body).unwrap()
-    };
+    let mut postgres = database();
+    let service = Service::start(&mut command(&postgres));
+    let address = &service.address;
 
-    assert_eq!(get("/ready").0, 200);
-    let two_orders = r#"[["tea", "milk"], ["rice"]]"#;
-    let created = json(post("acme", two_orders));
+    assert_eq!(get(address, "/ready").0, 200);
+    let created = json_of(post(address, "acme", TWO_ORDERS));
     assert_eq!(created[0]["id"], "ord_ecj6thj3tt3ea");
-    let shown = json(get("/tenants/acme/orders/ord_ecj6thj3tt3ea"));
+    assert_eq!(created[0]["items"], json!(["tea", "milk"]));
+    let shown = json_of(get(address, "/tenants/acme/orders/ord_ecj6thj3tt3ea"));
+    assert_eq!(shown, created[0]);
     assert_eq!(
-        shown,
-        json!({ "number": created[0]["number"], "items": ["tea", "milk"] })
+        get(address, "/tenants/zeta/orders/ord_ecj6thj3tt3ea").0,
+        404
     );
-    assert_eq!(get("/tenants/zeta/orders/ord_ecj6thj3tt3ea").0, 404);
-    assert_eq!(get("/tenants/acme/orders/cus_kmkzyb6j0g752").0, 400);
+    let line = shown["line_ids"][0].as_str().unwrap();
+    for (id, cause) in [(line, "its prefix is lin"), ("1", "plain number")] {
+        let (status, body) = get(address, &format!("/tenants/acme/orders/{id}"));
+        assert!(status == 400 && body.contains(cause), "{status} {body}");
+    }
+
+    let api = json_of(get(address, "/openapi.json"));
+    let row = &api["components"]["schemas"]["OrderRow"];
+    let parameter = &api["paths"]["/tenants/{tenant}/orders/{order}"]["get"]["parameters"][1];
+    for schema in [&row["properties"]["id"], &parameter["schema"]] {
+        let pointer = schema["$ref"].as_str().unwrap().trim_start_matches('#');
+        let pattern = &api.pointer(pointer).unwrap()["pattern"];
+        assert!(pattern.as_str().unwrap().starts_with("^ord_"), "{api}");
+    }
 
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -68,34 +140,108 @@ fn it_serves_beside_a_writer_that_uses_the_columns_default() {
             }
         });
         for _ in 0..200 {
-            json(post("zeta", two_orders));
+            json_of(post(address, "zeta", TWO_ORDERS));
         }
     });
     let counts =
         "SELECT count(*), count(DISTINCT (tenant, number)), max(right(number, 6)) FROM orders";
     assert_eq!(postgres.sql(counts), "602|403|000400");
-    assert!(get("/metrics").1.starts_with("ids_issued_total 402\n"));
+    let (_, metrics) = get(address, "/metrics");
+    for (counter, issued) in [("orders.id", 402), ("lines.id", 603), ("order-no", 402)] {
+        let line = format!("ids_issued_total{{counter={counter:?}}} {issued}\n");
+        assert!(metrics.contains(&line), "{metrics}");
+    }
 
     postgres.kill();
-    let more_than_is_held = json!(vec![[""; 0]; 100_000]).to_string();
-    assert_eq!(post("acme", &more_than_is_held).0, 503);
-    kill_process(Pid::from_child(&service), Signal::TERM).unwrap();
-    assert!(service.wait().unwrap().success());
+    assert_eq!(post(address, "acme", TWO_ORDERS).0, 503);
+    service.stop();
 }
 
 #[test]
-fn at_most_40_lines_exist_only_for_ids() {
-    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim().starts_with("//");
-    let set_up = include_str!("../ids.rs").lines().filter(is_code);
-    let uses_ids = |line: &&str| {
-        ["app.ids", "ids::", "mod ids", "id_types", "counter."]
-            .iter()
-            .any(|it| line.contains(it))
+fn it_does_not_start_with_another_secret_and_does_not_print_it() {
+    let postgres = database();
+    let mut service = command(&postgres);
+    service.env("PUBLIC_ID_SECRET", "the secret of staging");
+    let output = service.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stderr);
+    assert!(printed.contains("is not the right one"), "{printed}");
+    assert!(!printed.contains("staging") && !output.status.success());
+}
+
+/// The service as it was before this library came in: its IDs are plain numbers.
+async fn start_the_old_service(url: &str) -> String {
+    let create = async |State(pool): State<PgPool>, Path(tenant): Path<String>, _body: String| {
+        let insert = sqlx::query_scalar("INSERT INTO orders (tenant) VALUES ($1) RETURNING id");
+        let id: i64 = insert.bind(tenant).fetch_one(&pool).await.unwrap();
+        Json(json!([{ "id": id }]))
     };
-    let uses = include_str!("../main.rs")
-        .lines()
-        .filter(is_code)
-        .filter(uses_ids);
-    let count = set_up.count() + uses.count();
+    let show = async |State(pool): State<PgPool>, Path((_, id)): Path<(String, i64)>| {
+        let select = sqlx::query_scalar("SELECT id FROM orders WHERE id = $1");
+        let id: i64 = select.bind(id).fetch_one(&pool).await.unwrap();
+        Json(json!({ "id": id }))
+    };
+    let routes = Router::new()
+        .route("/tenants/{tenant}/orders", routing::post(create))
+        .route("/tenants/{tenant}/orders/{order}", routing::get(show))
+        .with_state(PgPool::connect(url).await.unwrap());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    address
+}
+
+/// Creates an order on one instance, and follows its link on another.
+fn follow_link(from: &str, to: &str) -> (u16, String) {
+    let id = json_of(post(from, "acme", TWO_ORDERS))[0]["id"].to_string();
+    get(
+        to,
+        &format!("/tenants/acme/orders/{}", id.trim_matches('"')),
+    )
+}
+
+#[test]
+fn each_of_three_deploys_runs_beside_the_one_before() {
+    let postgres = database();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let old = &runtime.block_on(start_the_old_service(&postgres.url()));
+    let deploys = ["write", "read", "refuse"]
+        .map(|numbers| Service::start(command(&postgres).env("ID_NUMBERS", numbers)));
+    let [write, read, refuse] = deploys.each_ref().map(|deploy| &deploy.address);
+
+    for pair in [[old, write], [write, read], [read, refuse]] {
+        for from in pair {
+            for to in pair {
+                let shown = json_of(follow_link(from, to));
+                assert_eq!(shown["id"].is_number(), [old, write].contains(&to));
+            }
+        }
+    }
+    // None can be left out.
+    assert_eq!(follow_link(read, old).0, 400);
+    assert_eq!(follow_link(write, refuse).0, 400);
+    for deploy in deploys {
+        deploy.stop();
+    }
+}
+
+fn code_of(file: &str) -> impl Iterator<Item = &str> {
+    let lines = file.lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with("//"))
+}
+
+#[test]
+fn a_second_entity_takes_a_line_for_its_type_and_one_for_its_generator() {
+    let set_up = code_of(include_str!("../ids.rs"));
+    let for_lines = set_up.filter(|line| line.to_lowercase().contains("line"));
+    assert_eq!(for_lines.count(), 2);
+}
+
+#[test]
+fn at_most_40_lines_exist_only_for_the_generators() {
+    let routes = concat!(include_str!("../main.rs"), include_str!("../orders.rs"));
+    let (routes, _tests) = routes.split_once("#[cfg(test)]").unwrap();
+    let signs = [" ids.", "app.ids", "ids::", "Ids::", "mod ids", "counter."];
+    let uses = code_of(routes).filter(|line| signs.iter().any(|sign| line.contains(sign)));
+    let count = code_of(include_str!("../ids.rs")).count() + uses.count();
     assert!(count <= 40, "{count} lines");
 }

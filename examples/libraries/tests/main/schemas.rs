@@ -1,0 +1,126 @@
+//! Each library's schema against what serde writes, by a real validator.
+
+use std::process::Command;
+
+use id_types::{HiddenId, Id, Key, Numbers, PublicId, Secret};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{Order, SECRET};
+
+id_types::entity!(Customer, "cus");
+
+// A derive sees only the alias, so two of them must not end up under one name.
+type OrderKey = HiddenId<Order>;
+type CustomerKey = HiddenId<Customer>;
+
+macro_rules! row {
+    ($derive:path) => {
+        #[derive(Serialize, $derive)]
+        pub struct Row {
+            plain: Id<Order>,
+            hidden: HiddenId<Order>,
+            public: PublicId<Order>,
+            absent: Option<HiddenId<Order>>,
+            customers: Vec<HiddenId<Customer>>,
+            order_alias: OrderKey,
+            customer_alias: CustomerKey,
+        }
+
+        pub fn written(number: i64) -> Value {
+            let key = Key::new(SECRET.as_bytes()).unwrap();
+            json!(Row {
+                plain: number.into(),
+                hidden: number.into(),
+                public: key.hide(number.into()),
+                absent: None,
+                customers: vec![number.into()],
+                order_alias: number.into(),
+                customer_alias: number.into(),
+            })
+        }
+    };
+}
+
+macro_rules! with_utoipa {
+    ($module:ident, $utoipa:ident) => {
+        mod $module {
+            use $utoipa as utoipa;
+
+            use super::*;
+
+            row!(utoipa::ToSchema);
+
+            #[derive(utoipa::OpenApi)]
+            #[openapi(components(schemas(Row)))]
+            struct Api;
+
+            pub fn schema() -> Value {
+                let components = <Api as utoipa::OpenApi>::openapi().components;
+                json!({ "$ref": "#/components/schemas/Row", "components": components })
+            }
+        }
+    };
+}
+with_utoipa!(in_utoipa_5, utoipa_5);
+with_utoipa!(in_utoipa_6, utoipa_6);
+
+mod in_schemars {
+    use super::*;
+
+    row!(schemars::JsonSchema);
+}
+
+fn check(schema: Value, written: fn(i64) -> Value, numbers: Numbers) {
+    let mut compiler = boon::Compiler::new();
+    compiler.add_resource("urn:row", schema.clone()).unwrap();
+    let mut schemas = boon::Schemas::new();
+    let index = compiler.compile("urn:row", &mut schemas).unwrap();
+    let accepts = |row: &Value| schemas.validate(row, index).is_ok();
+
+    for number in (-200..200).chain([i64::MIN, i64::MAX]) {
+        assert!(accepts(&written(number)), "{} {schema}", written(number));
+    }
+    for (field, value, is_valid) in [
+        ("hidden", json!(1), numbers != Numbers::Refuse),
+        ("absent", json!("ord_ecj6thj3tt3ea"), true),
+        ("hidden", json!("cus_kmkzyb6j0g752"), false),
+        ("hidden", json!("ord_ecj6thj3tt3eb"), false),
+        ("public", json!(1), false),
+        ("plain", json!("ord_ecj6thj3tt3ea"), false),
+        ("order_alias", json!("cus_kmkzyb6j0g752"), false),
+    ] {
+        let mut row = written(1);
+        row[field] = value;
+        assert_eq!(accepts(&row), is_valid, "{row} {schema}");
+    }
+}
+
+#[test]
+fn each_accepts_what_serde_writes() {
+    let numbers = match std::env::var("NUMBERS").as_deref() {
+        Ok("write") => Numbers::Write,
+        Ok("read") => Numbers::Read,
+        _ => Numbers::Refuse,
+    };
+    let secret = Secret::new(SECRET).unwrap();
+    secret.numbers(numbers).install().unwrap();
+    check(in_utoipa_5::schema(), in_utoipa_5::written, numbers);
+    check(in_utoipa_6::schema(), in_utoipa_6::written, numbers);
+    let schema = schemars::schema_for!(in_schemars::Row);
+    check(schema.into(), in_schemars::written, numbers);
+}
+
+/// A process has one secret, so each setting gets a process.
+#[test]
+fn also_while_numbers_are_phased_out() {
+    for numbers in ["write", "read"] {
+        let output = Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", "schemas::each_accepts_what_serde_writes"])
+            .env("NUMBERS", numbers)
+            .output()
+            .unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        assert!(printed.contains("ok. 1 passed"), "{printed}");
+    }
+}
