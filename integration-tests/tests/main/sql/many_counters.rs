@@ -78,11 +78,16 @@ async fn requests_for_one_record_get_spans_of_their_own(server: SqlServer) {
 async fn one_of_many_creations_of_a_name_is_applied(server: SqlServer) {
     let store = connect(&format!("{}?timeout_ms=60000", server.url())).await;
     let record = |mark| Record::new(mark, "test", Revision::new(7));
-    let calls = (0..20).map(|mark| store.swap(Swap::create("orders", record(mark))));
-    let replies = (0..).zip(join_all(calls).await);
-    let applied = replies.filter_map(|(mark, reply)| reply.unwrap().value.then(|| record(mark)));
-    let stored = store.get(Get::new("orders")).await.unwrap().value.unwrap();
-    assert_eq!(Vec::from_iter(applied), [stored]);
+    // Many names, because the first creation may be sent before its rivals have asked.
+    let names = Vec::from_iter((0..20).map(|number| format!("orders {number}")));
+    let create = |name| join_all((0..20).map(|mark| store.swap(Swap::create(name, record(mark)))));
+    for (name, replies) in names.iter().zip(join_all(names.iter().map(create)).await) {
+        let replies = (0..).zip(replies);
+        let applied =
+            replies.filter_map(|(mark, reply)| reply.unwrap().value.then(|| record(mark)));
+        let stored = store.get(Get::new(name)).await.unwrap().value.unwrap();
+        assert_eq!(Vec::from_iter(applied), [stored], "{name}");
+    }
 }
 
 async fn locked_rows_fail_only_their_own_requests(server: SqlServer) {
