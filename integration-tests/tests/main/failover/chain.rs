@@ -17,7 +17,7 @@ pub struct Chain {
 #[derive(Clone, Copy)]
 pub enum End {
     Crash,
-    /// It is made read-only, and keeps its connections.
+    /// It is made read-only, and keeps at least its idle connections.
     Fence,
 }
 
@@ -121,7 +121,7 @@ impl Chain {
             (SqlServer::TokioPostgres(server) | SqlServer::SqlxPostgres(server), end) => {
                 match end {
                     End::Crash => server.kill(),
-                    End::Fence => server.set("default_transaction_read_only", "on"),
+                    End::Fence => fence_as_the_manual_says(server),
                 }
             }
         }
@@ -138,6 +138,15 @@ impl Chain {
         self.router.point_to(&[standby.port()]);
         self.primary += 1;
         kept
+    }
+}
+
+fn fence_as_the_manual_says(server: &Postgres) {
+    let page = include_str!("../../../../docs/failover.md");
+    let (_, rest) = page.split_once("```sql\n").unwrap();
+    let (statements, _) = rest.split_once("\n```").unwrap();
+    for statement in statements.split_terminator(';') {
+        server.sql(statement);
     }
 }
 
