@@ -2,6 +2,8 @@
 
 use integration_tests::{MySql, Postgres, Router, SqlServer, wait_until};
 
+use crate::support::code_blocks;
+
 const TABLES: &str = "CREATE TABLE blocks (id bigint PRIMARY KEY); \
      CREATE TABLE numbers (id bigint PRIMARY KEY); CREATE TABLE tenants (id bigint PRIMARY KEY); \
      CREATE TABLE markers (n int)";
@@ -143,8 +145,7 @@ impl Chain {
 
 fn fence_as_the_manual_says(server: &Postgres) {
     let page = include_str!("../../../../docs/failover.md");
-    let (_, rest) = page.split_once("```sql\n").unwrap();
-    let (statements, _) = rest.split_once("\n```").unwrap();
+    let statements = code_blocks(page, "sql")[0].trim_end();
     for statement in statements.split_terminator(';') {
         server.sql(statement);
     }

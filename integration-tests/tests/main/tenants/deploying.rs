@@ -8,8 +8,7 @@ use integration_tests::{Backend, MySql, Postgres};
 use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
-use super::blocks;
-use crate::support::{connect, fails};
+use crate::support::{code_blocks, connect, fails};
 
 const PAGE: &str = include_str!("../../../../docs/many-counters.md");
 
@@ -56,7 +55,7 @@ async fn check_the_migration(
 async fn postgres_is_ready_only_after_the_manuals_migration() {
     let postgres = Postgres::start("");
     postgres.sql("CREATE USER app PASSWORD 'hunter2'");
-    let migration = blocks(PAGE, "sql")[0];
+    let migration = code_blocks(PAGE, "sql")[0];
     let sql = |statements: &str| postgres.sql(statements);
     check_the_migration(&postgres.url(), migration, sql, || sql(r"\d id_records")).await;
 }
@@ -65,7 +64,7 @@ async fn postgres_is_ready_only_after_the_manuals_migration() {
 async fn mysql_is_ready_only_after_the_manuals_migration() {
     let mysql = MySql::start("");
     mysql.sql("CREATE USER app IDENTIFIED BY 'hunter2'; GRANT SELECT ON shop.* TO app");
-    let migration = blocks(PAGE, "sql")[1];
+    let migration = code_blocks(PAGE, "sql")[1];
     let sql = |statements: &str| mysql.sql(statements);
     let describe = || sql("SHOW CREATE TABLE id_records");
     check_the_migration(&mysql.url(), migration, sql, describe).await;

@@ -3,11 +3,3 @@
 mod bridge;
 mod deploying;
 mod moving;
-
-/// The page's blocks of code in this language.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    let blocks = page.split("```");
-    blocks
-        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
-        .collect()
-}

@@ -11,7 +11,8 @@ use integration_tests::Postgres;
 use sqlx::PgPool;
 
 use self::Version::{Bridge, New, Old};
-use super::{blocks, bridge};
+use super::bridge;
+use crate::support::code_blocks;
 
 const PAGE: &str = include_str!("../../../../docs/moving-from-an-upsert.md");
 const EXPORT: &str = "SELECT 'order-no/' || tenant AS name, last AS past FROM order_numbers";
@@ -125,9 +126,12 @@ impl Service {
 
 #[tokio::test]
 async fn there_and_back_with_no_failed_order_and_no_number_twice() {
-    assert_eq!(blocks(PAGE, "rust,no_run"), [include_str!("bridge.rs")]);
+    assert_eq!(
+        code_blocks(PAGE, "rust,no_run"),
+        [include_str!("bridge.rs")]
+    );
     assert!(PAGE.contains(EXPORT));
-    let [create, add_flag, set_flag, go_back] = blocks(PAGE, "sql")[..] else {
+    let [create, add_flag, set_flag, go_back] = code_blocks(PAGE, "sql")[..] else {
         panic!("the page has other statements");
     };
     let postgres = Postgres::start("");
