@@ -13,6 +13,7 @@ mod config;
 mod counter;
 mod draw;
 mod error;
+mod fork;
 mod generator;
 mod hilo;
 mod keyed;

@@ -1,4 +1,4 @@
-//! A handle in a forked child. The only test of its program, so that no other holds a lock then.
+//! Handles in a forked child. The only test of its program, so that no other holds a lock then.
 #![cfg(unix)]
 
 use std::io::{Read, Write};
@@ -14,8 +14,12 @@ use id_sync::{HiLo, MemoryStore, Store};
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 #[test]
-fn a_refill_in_a_forked_child_fails_and_does_not_hang() {
-    let orders = HiLo::create(Store::new(MemoryStore::new()).unwrap(), "orders").unwrap();
+fn a_forked_child_is_refused_and_does_not_hang() {
+    let store = Store::new(MemoryStore::new()).unwrap();
+    let orders = HiLo::create(store.clone(), "orders").unwrap();
+    let mut local = orders.local();
+    assert_eq!(orders.next_id().unwrap(), 1);
+    assert_eq!(local.next_id().unwrap(), 2);
     // Lets the store's thread go to sleep, where it holds no lock.
     thread::sleep(Duration::from_millis(500));
     let (mut to_parent, mut from_child) = UnixStream::pair().unwrap();
@@ -24,12 +28,15 @@ fn a_refill_in_a_forked_child_fails_and_does_not_hang() {
             thread::sleep(LONGEST_WAIT);
             exit(1)
         });
-        write!(to_parent, "{:?}", orders.next_id()).unwrap();
+        let opened = HiLo::open(store, "orders");
+        let outcomes = (orders.next_id(), local.next_id(), opened);
+        write!(to_parent, "{outcomes:?}").unwrap();
         exit(0);
     }
     drop(to_parent);
-    let mut outcome = String::new();
-    from_child.read_to_string(&mut outcome).unwrap();
-    assert!(outcome.contains("opened before a fork"), "{outcome:?}");
-    assert_eq!(orders.next_id().unwrap(), 1);
+    let mut outcomes = String::new();
+    from_child.read_to_string(&mut outcomes).unwrap();
+    let refusals = outcomes.matches("opened before a fork").count();
+    assert_eq!(refusals, 3, "{outcomes}");
+    assert_eq!(local.next_id().unwrap(), 3);
 }

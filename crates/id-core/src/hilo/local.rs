@@ -11,6 +11,7 @@ use super::record::HiLoRecord;
 use crate::Result;
 use crate::counter::RecordBlocks;
 use crate::draw::{MissedTicket, poll_cold};
+use crate::fork::Process;
 use crate::refill::Engine;
 
 type Parent = Engine<RecordBlocks<HiLoRecord>>;
@@ -27,6 +28,8 @@ const MAX_CHUNK: u64 = 1 << 18;
 /// nothing and draws as its parent does.
 pub struct LocalHiLo {
     parent: Arc<Parent>,
+    /// A copy of the parent's, which saves each draw a load.
+    process: Process,
     /// It holds `(last, end]`.
     last: i64,
     end: i64,
@@ -36,6 +39,7 @@ pub struct LocalHiLo {
 impl LocalHiLo {
     pub(super) fn new(parent: Arc<Parent>) -> Self {
         Self {
+            process: parent.process.clone(),
             parent,
             last: 0,
             end: 0,
@@ -62,6 +66,9 @@ impl LocalHiLo {
     /// [`HiLo::try_next_id`](crate::HiLo::try_next_id) does.
     #[inline]
     pub fn try_next_id(&mut self) -> Option<i64> {
+        if self.process.has_forked() {
+            return None;
+        }
         if self.last == self.end {
             self.try_take_chunk();
         }
@@ -106,7 +113,7 @@ impl Future for LocalDraw<'_> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<i64>> {
         let Self { local, chunk } = self.get_mut();
-        if local.last == local.end {
+        if local.last == local.end || local.process.has_forked() {
             if chunk.is_none()
                 && let Some(id) = draw_if_colocated(&local.parent)
             {

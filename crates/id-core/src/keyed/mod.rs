@@ -14,6 +14,7 @@ use self::cache::HandleCache;
 use self::handle::{Handle, Store};
 pub use self::handle::{Keyable, KeyedConfig};
 use self::rehearsal::rehearse;
+use crate::fork::Process;
 use crate::lock::lock;
 use crate::{Error, ErrorKind, HiSource, Result, Stats};
 
@@ -41,6 +42,7 @@ pub struct Keyed<G: Keyable>(Arc<Shared<G>>);
 
 struct Shared<G: Keyable> {
     store: Store,
+    process: Process,
     config: G::Config,
     handles: HandleCache<G>,
     /// The keys that are being opened. All who ask meanwhile share the outcome, even an error.
@@ -56,6 +58,7 @@ impl<G: Keyable> Keyed<G> {
     {
         Self(Arc::new(Shared {
             store: Arc::new(store),
+            process: Process::default(),
             config,
             handles: HandleCache::new(),
             opening: Mutex::default(),
@@ -206,6 +209,8 @@ impl<G: Keyable> Keyed<G> {
     }
 
     fn config_for(&self, key: &str) -> Result<G::Config> {
+        // A child shares the store's connections with its parent.
+        (self.0.process.check()).map_err(|error| error.about(self.name()))?;
         if key.is_empty() {
             return Err(Error::invalid("a key must not be empty").about(self.name()));
         }

@@ -15,6 +15,7 @@ use super::state::{Colocation, Need, State, Waiter, cancel_refill};
 use super::{Block, BlockSource, Delivery, Demand, Sizing};
 use crate::config::BaseConfig;
 use crate::draw::{MissedTicket, Window};
+use crate::fork::Process;
 use crate::lock::lock;
 use crate::retry::{retry, runtime};
 use crate::supervisor::{Progress, Supervisor};
@@ -31,6 +32,7 @@ type Blocks<S> = Vec<Block<<S as BlockSource>::Scale>>;
 /// What a handle and its clones share.
 pub(crate) struct Engine<S: BlockSource> {
     pub(super) window: Window,
+    pub process: Process,
     pub is_colocated: bool,
     /// The clock's pulse when the confirmation was last seen to hold. Until the clock moves on, a
     /// colocated draw needs no other check.
@@ -77,6 +79,7 @@ impl<S: BlockSource> Engine<S> {
         };
         let engine = Arc::new(Self {
             window: Window::default(),
+            process: Process::default(),
             is_colocated: opening.run.is_some(),
             confirmed_pulse: AtomicU64::new(NO_PULSE),
             source,
@@ -96,6 +99,9 @@ impl<S: BlockSource> Engine<S> {
     /// The lock-free draw. `STEPPED` may be false if every run of values has step 1.
     #[inline(always)]
     pub fn first_look<const STEPPED: bool>(&self) -> Result<i64, MissedTicket> {
+        if self.process.has_forked() {
+            return Err(MissedTicket::NONE);
+        }
         if self.is_colocated && self.base.time.pulse() != self.confirmed_pulse.load(Acquire) {
             return Err(MissedTicket::NONE);
         }
@@ -117,7 +123,7 @@ impl<S: BlockSource> Engine<S> {
             if let Some(value) = self.window.look_again(ticket) {
                 return Ok(value);
             }
-            match self.serve_held(|state| state.take_one(&self.window)).await {
+            match self.serve_held(|state| state.take_one(&self.window)).await? {
                 Some(value) => Ok(value),
                 None => Ok(self.wait_for(Need::Consecutive(1)).await?[0].first()),
             }
@@ -135,7 +141,7 @@ impl<S: BlockSource> Engine<S> {
     /// `least` to `most` consecutive positions, where `0 < least <= most`.
     pub async fn take(self: &Arc<Self>, least: u64, most: u64) -> Result<Block<S::Scale>> {
         let held = self.serve_held(|state| state.held.take(&self.window, least, most));
-        match held.await {
+        match held.await? {
             Some(block) => Ok(block),
             None => Ok(self.wait_for(Need::Consecutive(least)).await?[0]),
         }
@@ -153,7 +159,7 @@ impl<S: BlockSource> Engine<S> {
         }
         // Only this first step may yield. A blocking caller inside a task is not woken from a yield.
         let held = self.serve_held(|state| state.serve_whole(&self.window, Need::Scattered(count)));
-        let mut taken = held.await.unwrap_or_default();
+        let mut taken = held.await?.unwrap_or_default();
         let mut missing = count - taken.iter().map(Block::len).sum::<u64>();
         while missing > 0 {
             let blocks = self.wait_for(Need::Scattered(missing)).await?;
@@ -165,6 +171,7 @@ impl<S: BlockSource> Engine<S> {
 
     /// Resolves once a draw can be served, and takes nothing.
     pub async fn ready(self: &Arc<Self>) -> Result<()> {
+        self.check_process()?;
         let queues = {
             let state = lock(&self.state);
             let holds_values = state.held.count(&self.window) > 0;
@@ -217,18 +224,25 @@ impl<S: BlockSource> Engine<S> {
         standing
     }
 
+    fn check_process(&self) -> Result<()> {
+        (self.process.check()).map_err(|error| error.about(self.name()))
+    }
+
     /// Serves a caller from memory, and has the task look ahead if that is due.
     async fn serve_held<T>(
         self: &Arc<Self>,
         take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
-    ) -> Option<T> {
+    ) -> Result<Option<T>> {
+        self.check_process()?;
         let (taken, refilling) = {
             let mut state = lock(&self.state);
             let standing = self.standing(&state);
             if standing == Standing::Expired {
-                return None;
+                return Ok(None);
             }
-            let taken = take(&mut state)?;
+            let Some(taken) = take(&mut state) else {
+                return Ok(None);
+            };
             let is_low = state.is_low(&self.window);
             let is_due = self.note_what_is_due(&mut state, is_low, standing);
             let refilling = is_due || state.supervisor.is_running();
@@ -241,7 +255,7 @@ impl<S: BlockSource> Engine<S> {
             // A loop of draws that are always ready would starve the refill task on this thread.
             tokio::task::yield_now().await;
         }
-        Some(taken)
+        Ok(Some(taken))
     }
 
     /// As [`serve_held`](Self::serve_held), and also starts the task if it can serve nothing.
@@ -249,6 +263,9 @@ impl<S: BlockSource> Engine<S> {
         self: &Arc<Self>,
         take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
     ) -> Option<T> {
+        if self.process.has_forked() {
+            return None;
+        }
         let mut state = lock(&self.state);
         let standing = self.standing(&state);
         let taken = match standing {

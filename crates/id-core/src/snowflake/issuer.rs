@@ -14,6 +14,7 @@ use crate::Layout;
 use crate::clock::{Time, duration};
 use crate::counter::{Counter, Snapshot};
 use crate::draw::{MissedTicket, TicketRange, Window};
+use crate::fork::Process;
 use crate::lock::lock;
 use crate::model::Run;
 use crate::{Error, ErrorKind, Result, Stats};
@@ -38,6 +39,7 @@ pub(super) enum Draw {
 
 pub(super) struct Issuer {
     window: Window,
+    pub process: Process,
     /// The clock's pulse when the window opened.
     pulse: AtomicU64,
     time: Time,
@@ -98,6 +100,7 @@ impl Issuer {
         };
         Self {
             window: Window::default(),
+            process: Process::default(),
             pulse: AtomicU64::new(0),
             lag_us: (MAX_AGE_US - time.pulse_us()).max(0),
             time,
@@ -111,7 +114,7 @@ impl Issuer {
     /// The lock-free draw. A miss has a ticket unless the clock has moved.
     #[inline(always)]
     pub fn first_look(&self) -> Result<i64, Option<MissedTicket>> {
-        if self.time.pulse() != self.pulse.load(Acquire) {
+        if self.time.pulse() != self.pulse.load(Acquire) || self.process.has_forked() {
             return Err(None);
         }
         self.window.first_look::<true>().map_err(Some)
@@ -128,6 +131,7 @@ impl Issuer {
 
     /// Takes up to `most` IDs of one tick, and at least one unless `most` is 0.
     pub fn take(&self, most: u64) -> Result<Draw> {
+        self.process.check()?;
         let mut state = lock(&self.state);
         // Another caller may have opened a window while this one waited for the lock.
         if let Some(first) = (most == 1).then(|| self.draw()).flatten() {

@@ -118,6 +118,8 @@ impl Renewer {
             attempt_finished,
             ..
         } = &*self.shared;
+        // A child would free the worker number that its parent is using.
+        leaser.issuer.process.check()?;
         let unused = leaser.issuer.close();
         self.stop();
         lock(&self.shared.supervisor).attempt_ended();

@@ -107,7 +107,9 @@ impl<'a> Call<'a> {
             });
         }
         result.map_err(|error| {
-            self.issuer.count(|stats| stats.errors += 1);
+            if !self.issuer.process.has_forked() {
+                self.issuer.count(|stats| stats.errors += 1);
+            }
             self.named(error)
         })
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// Modules in one row may not import each other.
 const LAYERS: &[&[&str]] = &[
     &["error", "clock", "stats", "lock", "as_string"],
-    &["setting", "retry", "shard"],
+    &["setting", "retry", "shard", "fork"],
     &["config", "supervisor"],
     &["store"],
     &["model"],
