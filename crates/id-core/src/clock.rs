@@ -24,6 +24,11 @@ impl Time {
         Self(Some(Arc::new(clock)))
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        let address = |time: &Self| time.0.as_ref().map(|clock| Arc::as_ptr(clock).cast::<()>());
+        address(self) == address(other)
+    }
+
     pub fn wall_us(&self) -> i64 {
         unix_us(self.0.as_ref().map_or_else(SystemTime::now, |c| c.wall()))
     }

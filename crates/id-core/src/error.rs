@@ -22,6 +22,7 @@ struct Parts {
     counter: Option<String>,
     problem: String,
     remedy: Option<String>,
+    is_full_pool: bool,
     /// With no `Box`, the source would be the `Arc`, which does not downcast to the driver's error.
     source: Option<Arc<Box<dyn StdError + Send + Sync>>>,
 }
@@ -88,6 +89,7 @@ impl Error {
             counter: None,
             problem: message.into(),
             remedy: None,
+            is_full_pool: false,
             source: None,
         }))
     }
@@ -152,6 +154,19 @@ impl Error {
     /// Whether the store failed in a way that may pass by itself.
     pub fn is_retryable(&self) -> bool {
         self.kind() == ErrorKind::Unavailable
+    }
+
+    /// An [`Unavailable`](ErrorKind::Unavailable) for a store whose request waits for a connection
+    /// that the callers may be holding. Generators pass it to the waiting callers at once, so that
+    /// they let go, and ask again with no pause. So the store must itself wait before it gives it.
+    pub fn full_pool(message: impl Into<String>) -> Self {
+        let mut error = Self::new(ErrorKind::Unavailable, message);
+        Arc::make_mut(&mut error.0).is_full_pool = true;
+        error
+    }
+
+    pub(crate) fn is_full_pool(&self) -> bool {
+        self.0.is_full_pool
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {

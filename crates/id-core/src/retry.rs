@@ -45,7 +45,7 @@ where
         let mut backoff = Backoff::new(timeout);
         loop {
             match attempt().await {
-                Err(error) if error.is_retryable() => {
+                Err(error) if error.is_retryable() && !error.is_full_pool() => {
                     tracing::debug!(%error, "retrying");
                     last = Some(error);
                     backoff.pause().await;

@@ -1,5 +1,6 @@
 //! What differs between PostgreSQL and MySQL.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use id_core::Result;
@@ -7,6 +8,7 @@ use id_core::external::{Inspection, Take, Taken};
 use id_core::store::{Finding, List, async_trait};
 
 use crate::batch::{Batch, Committed};
+use crate::colocation::Colocation;
 use crate::fault::{ErrorCodes, Fault};
 use crate::session::Session;
 use crate::source::location::{Counter, Location};
@@ -17,13 +19,12 @@ pub(crate) const PAGE: usize = 1000;
 /// The most requests that share a transaction, where the server sets no lower limit.
 pub(crate) const MAX_BATCH: usize = 512;
 
-/// What to do about a timeout, where nothing more is known.
-pub(crate) const CHECK_OR_WAIT_LONGER: &str = "check it, or raise timeout_ms";
-
 /// The store's work on one kind of server, for one table.
 #[async_trait]
 pub(crate) trait Sql: Send + Sync {
     fn error_codes(&self) -> ErrorCodes;
+
+    fn colocation(&self) -> &Colocation;
 
     /// The statements that end any transaction without committing it.
     fn rollback(&self) -> Vec<String>;
@@ -39,9 +40,10 @@ pub(crate) trait Sql: Send + Sync {
         MAX_BATCH
     }
 
-    /// What a caller can do about a call that took its whole timeout.
-    fn timeout_remedy(&self) -> &'static str {
-        CHECK_OR_WAIT_LONGER
+    /// The statements that begin a transaction whose only use is to keep a pooler's server
+    /// connection. There are none if callers cannot be holding all of those.
+    fn keep_seat(&self) -> Option<Vec<String>> {
+        None
     }
 
     /// Sets up a new connection, and refuses a server that is of no use or is not safe.
@@ -54,6 +56,9 @@ pub(crate) trait Sql: Send + Sync {
     async fn list(&self, session: &mut Session, request: &List) -> Result<Vec<String>, Fault>;
 
     async fn audit(&self, session: &mut Session) -> Result<Vec<Finding>, Fault>;
+
+    /// A statement that gives a row if the store's table exists. It needs no right to that table.
+    fn select_table(&self) -> String;
 
     /// Creates the table if it is missing, and fails if a row could not be created or changed.
     async fn check_creation(&self, session: &mut Session) -> Result<(), Fault>;
@@ -70,6 +75,17 @@ pub(crate) trait Sql: Send + Sync {
         at: &Location,
         request: Take,
     ) -> Result<Taken, Fault>;
+
+    /// See [`ExternalSource::largest_key`](id_core::ExternalSource::largest_key).
+    async fn largest_key(
+        &self,
+        _session: &mut Session,
+        _at: &Location,
+        _values: RangeInclusive<i64>,
+        _step: i64,
+    ) -> Result<Option<i64>, Fault> {
+        Ok(None)
+    }
 }
 
 /// How long one attempt waits for a lock, so that others get their turn and a caller hears why.

@@ -109,7 +109,11 @@ impl Meaning {
     pub const READ_ONLY: Self = Self::passing(Blame::Server)
         .remedy("connect to the primary, or wait for the failover to end");
     pub const TOO_MANY_CONNECTIONS: Self =
-        Self::passing(Blame::Server).remedy("close some connections, or raise the server's limit");
+        Self::passing(Blame::Server).remedy(
+        "the store needs up to four connections of its own, and the application's pools may have \
+         taken all that are allowed. Make those pools smaller, or raise the role's CONNECTION LIMIT \
+         (MAX_USER_CONNECTIONS on MySQL) or the server's max_connections",
+    );
     pub const LOCKED: Self =
         Self::passing(Blame::Lock).remedy("find the transaction that holds the lock, and end it");
     pub const TRIGGER_OR_CONSTRAINT: Self =

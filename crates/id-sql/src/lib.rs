@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod batch;
+mod colocation;
 mod dialect;
 mod driver;
 mod fault;

@@ -6,6 +6,7 @@ use tokio::task::AbortHandle;
 
 use crate::driver::{Connection, Output};
 use crate::fault::{Blame, ErrorCodes, Fault};
+use crate::lines::line_of;
 
 pub(crate) struct Session {
     connection: Box<dyn Connection>,
@@ -17,10 +18,22 @@ pub(crate) struct Session {
     /// Whether work that runs alone may queue for a lock. If not, it should fail as soon as it meets
     /// one, so that the connection is free for others. It is then run again.
     pub waits_for_locks: bool,
+    /// Behind a full pooler, the statements that follow each COMMIT, to keep the server connection.
+    pub keep_seat: Option<Vec<String>>,
+    /// What those statements have got, while their transaction is open.
+    pub seat: Option<Seat>,
     notes: Option<Box<dyn Any + Send>>,
     /// A task that does nothing, and ends with the runtime that the socket belongs to. Without that
     /// runtime, a request could still be sent, but its reply could not be read.
     runtime_watch: AbortHandle,
+}
+
+/// A pooler's server connection that a session is keeping.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Seat {
+    /// No other store is keeping one for long.
+    First,
+    Further,
 }
 
 impl Drop for Session {
@@ -42,6 +55,8 @@ impl Session {
             rollback,
             tag,
             waits_for_locks: true,
+            keep_seat: None,
+            seat: None,
             notes: None,
             runtime_watch: tokio::spawn(std::future::pending::<()>()).abort_handle(),
         }
@@ -59,8 +74,57 @@ impl Session {
             .expect("a server has one type of notes")
     }
 
+    /// Whether the server knows and allows the statement.
+    pub async fn can_run(&mut self, statement: String) -> Result<bool, Fault> {
+        match self.run(vec![statement]).await {
+            Err(fault) if !fault.error.is_retryable() => Ok(false),
+            output => output.map(|_| true),
+        }
+    }
+
     /// Runs the statements once, and rolls back if one fails.
     pub async fn run(&mut self, mut statements: Vec<String>) -> Result<Output, Fault> {
+        // A pooler looks at the state only after a whole message, so it sees no gap between them.
+        if statements[0].starts_with("BEGIN") && self.seat.take().is_some() {
+            statements.insert(0, "COMMIT".into());
+        }
+        let commits = statements.last().is_some_and(|last| last == "COMMIT");
+        let keeps_seat = commits && self.keep_seat.is_some();
+        statements.extend(self.keep_seat.iter().flatten().filter(|_| commits).cloned());
+        let output = self.send(statements).await.map_err(|fault| Fault {
+            // The statement that failed may have been one of those after the commit.
+            may_have_committed: fault.may_have_committed
+                || keeps_seat && fault.blame == Blame::TooSlow,
+            ..fault
+        })?;
+        if keeps_seat {
+            self.note_seat(&output);
+        }
+        Ok(output)
+    }
+
+    /// Waits for a server connection, and keeps it from then on.
+    pub async fn take_seat(&mut self, keep_seat: Vec<String>) -> Result<(), Fault> {
+        self.keep_seat = Some(keep_seat.clone());
+        let output = self.send(keep_seat).await?;
+        self.note_seat(&output);
+        Ok(())
+    }
+
+    pub async fn leave_seat(&mut self) -> Result<(), Fault> {
+        self.keep_seat = None;
+        if self.seat.take().is_some() {
+            self.send(vec!["COMMIT".into()]).await?;
+        }
+        Ok(())
+    }
+
+    fn note_seat(&mut self, output: &Output) {
+        let is_first = line_of(&output.lines, "seat").is_ok();
+        self.seat = Some(if is_first { Seat::First } else { Seat::Further });
+    }
+
+    async fn send(&mut self, mut statements: Vec<String>) -> Result<Output, Fault> {
         // PostgreSQL lists a whole message, and MySQL only the statement that is running.
         for statement in &mut statements {
             statement.insert_str(0, &self.tag);
@@ -80,6 +144,7 @@ impl Session {
     /// Rolls back if that could save the connection, and notes in the fault whether it did.
     pub async fn clean_up_after(&mut self, fault: &mut Fault) {
         if fault.is_worth_a_rollback() {
+            self.seat = None;
             fault.is_connection_clean = self.connection.run(&self.rollback).await.is_ok();
         }
     }

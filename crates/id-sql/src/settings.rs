@@ -14,7 +14,7 @@ pub struct Settings {
     pub schema: Option<String>,
     /// The table, in exactly this letter case. It is created with the first counter.
     pub table: String,
-    /// The durability, which is trusted by default, and the timeout.
+    /// The durability, which is colocated by default, and the timeout.
     pub options: StoreOptions,
 }
 
@@ -23,7 +23,7 @@ impl Default for Settings {
         Self {
             schema: None,
             table: "id_records".into(),
-            options: StoreOptions::new(Durability::Trusted),
+            options: StoreOptions::new(Durability::Colocated),
         }
     }
 }

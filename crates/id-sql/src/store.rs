@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::future::BoxFuture;
 use id_core::store::kit::log_findings;
 use id_core::store::{
-    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
+    Confirmation, Finding, Get, List, Page, Record, Reply, Reserve, Reserved, ServerRun, Swap,
+    Witness, async_trait,
 };
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
 
@@ -30,7 +33,9 @@ const MAX_NAME_BYTES: usize = 300;
 #[derive(Clone)]
 pub struct SqlStore {
     scheduler: Arc<Scheduler>,
-    durability: Durability,
+    confirmation: Confirmation,
+    /// Whether the audit left out the finding about a standby, because there were no counters.
+    owes_standby_finding: Arc<AtomicBool>,
 }
 
 impl SqlStore {
@@ -41,10 +46,11 @@ impl SqlStore {
     /// wrong password or database, or a server or table that is not safe.
     pub async fn connect(driver: impl Driver, settings: Settings) -> Result<Self> {
         let sql = sql_for(driver.dialect(), &settings)?;
-        let options = settings.options;
+        let pool = Pool::new(Box::new(driver), sql, settings.options.timeout);
         let store = Self {
-            scheduler: Scheduler::new(Pool::new(Box::new(driver), sql, options.timeout)),
-            durability: options.durability,
+            scheduler: Scheduler::new(pool),
+            confirmation: Confirmation::default(),
+            owes_standby_finding: Arc::default(),
         };
         // Our table is not looked at, since a role that only shares a counter has no right to it.
         store
@@ -60,6 +66,11 @@ impl SqlStore {
 
     fn name_server(&self, error: Error) -> Error {
         error.with_context(&self.scheduler.pool.driver)
+    }
+
+    fn reply<T>(&self, value: T, witness: Option<Witness>, run: Option<ServerRun>) -> Reply<T> {
+        let reply = Reply::new(value, witness).with_run(run);
+        reply.with_confirmation(self.confirmation.clone())
     }
 
     async fn call(&self, request: Request) -> Result<Reply<Answer>> {
@@ -102,15 +113,20 @@ impl HiSource for SqlStore {
         let Answer::Get(record) = reply.value else {
             unreachable!("an answer has the kind of its request")
         };
-        Ok(Reply::new(record, reply.witness).with_run(reply.run))
+        Ok(self.reply(record, reply.witness, reply.run))
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
+        if self.owes_standby_finding.swap(false, Relaxed)
+            && let Some(Finding { problem, fix, .. }) = self.sql().colocation().standby_finding()
+        {
+            tracing::warn!("{self}: {problem}; {fix}");
+        }
         let reply = self.call(Request::Swap(request)).await?;
         let Answer::Swap(swapped) = reply.value else {
             unreachable!("an answer has the kind of its request")
         };
-        Ok(Reply::new(swapped, reply.witness).with_run(reply.run))
+        Ok(self.reply(swapped, reply.witness, reply.run))
     }
 
     async fn list(&self, request: List) -> Result<Page> {
@@ -131,7 +147,7 @@ impl HiSource for SqlStore {
     }
 
     fn durability(&self) -> Durability {
-        self.durability
+        self.sql().colocation().durability()
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
@@ -139,13 +155,21 @@ impl HiSource for SqlStore {
         let Answer::Reserve(outcome) = reply.value else {
             unreachable!("an answer has the kind of its request")
         };
-        Ok(Reply::new(outcome, reply.witness).with_run(reply.run))
+        Ok(self.reply(outcome, reply.witness, reply.run))
     }
 
     async fn audit(&self) -> Result<Vec<Finding>> {
         let mut findings = self
             .run_alone(&(), |sql, session, ()| sql.audit(session))
             .await?;
+        if let Some(finding) = self.sql().colocation().standby_finding() {
+            let select = self.run_alone(&(), |sql, session, ()| {
+                Box::pin(session.run(vec![sql.select_table()]))
+            });
+            let has_counters = !select.await?.lines.is_empty();
+            self.owes_standby_finding.store(!has_counters, Relaxed);
+            findings.extend(has_counters.then_some(finding));
+        }
         let server = &self.scheduler.pool.driver;
         findings.extend(server.findings());
         let name_server =

@@ -51,10 +51,10 @@ impl Builder {
         self
     }
 
-    /// Trusted by default. If a standby that lags can be promoted, use colocated where the rows are
-    /// in this database, and otherwise guarded. MySQL cannot be guarded.
+    /// Colocated by default. Take trusted if the server cannot lose a commit, and IDs must outlast an
+    /// outage. Take guarded if it can, and the rows are elsewhere. MySQL cannot be guarded.
     pub fn durability(mut self, durability: Durability) -> Self {
-        self.0.options.durability = durability;
+        self.0.options.choose_durability(durability);
         self
     }
 

@@ -29,8 +29,8 @@ pub(crate) fn prepare_to_listen(options: &StoreOptions) -> Result<bool> {
         let risk = Finding::new(
             "the server has a synchronous standby, and a `max_level` feature of tracing has compiled \
              out the warning by which sqlx shows that a commit's wait for it was cancelled",
-            "allow tracing's level `warn`, or use id-store-postgres, or use durability=colocated if \
-             the rows are in this database",
+            "allow tracing's level `warn`, or use id-store-postgres, or leave the durability at its \
+             default if the rows are in this database",
         );
         return options.refuse_unless_accepted(&risk).map(|()| false);
     }

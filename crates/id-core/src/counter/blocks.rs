@@ -8,6 +8,7 @@ use crate::lock::lock;
 use crate::model::Room;
 use crate::refill::{Block, BlockSource, Delivery, Demand, Scale};
 use crate::retry::{ROUNDS, contended};
+use crate::store::{Confirmation, ServerRun};
 use crate::{Error, ErrorKind, Result};
 
 /// A kind of record whose mark counts the values that were reserved: a HiLo or a Sequence.
@@ -50,6 +51,7 @@ pub(crate) struct Reservation<T> {
     /// The store's mark, and the room, after the grant.
     pub mark: i64,
     pub room: Room,
+    pub run: Option<ServerRun>,
 }
 
 /// A record as a source of blocks.
@@ -81,7 +83,6 @@ impl<R: CountingRecord> RecordBlocks<R> {
         Ok(self.deliver(Vec::new(), room, Arc::new(snapshot)))
     }
 
-    /// A grant is accepted only under the run of the snapshot that it was asked for with.
     fn deliver(
         &self,
         blocks: Vec<Block<R::Scale>>,
@@ -116,10 +117,17 @@ impl<R: CountingRecord> BlockSource for RecordBlocks<R> {
             let least = demand.needed.saturating_sub(in_hand).max(1);
             let reserve = record.reserve(&snapshot, least.min(demand.wanted), demand.wanted);
             match reserve.await {
-                Ok(Some(Reservation { block, mark, room })) => {
+                Ok(Some(reservation)) => {
+                    let Reservation {
+                        block,
+                        mark,
+                        room,
+                        run,
+                    } = reservation;
                     // With the cache's reference gone, the snapshot changes in place.
                     lock(&self.cached).take();
-                    Arc::make_mut(&mut snapshot).mark = mark;
+                    let updated = Arc::make_mut(&mut snapshot);
+                    (updated.mark, updated.seen.run) = (mark, run);
                     return Ok(self.deliver(vec![block], room, snapshot));
                 }
                 Ok(None) => {}
@@ -136,6 +144,10 @@ impl<R: CountingRecord> BlockSource for RecordBlocks<R> {
 
     async fn confirm(&self) -> Result<Delivery<R::Scale>> {
         self.deliver_nothing(self.record.load().await?)
+    }
+
+    fn confirmation(&self) -> Option<&Confirmation> {
+        self.record.counter().confirmation()
     }
 
     fn still_valid(&self, block: Block<R::Scale>) -> Option<Block<R::Scale>> {

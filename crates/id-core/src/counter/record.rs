@@ -1,9 +1,9 @@
 //! One record of a store, with typed definitions and checked replies. Every generator does its I/O
 //! through here.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -14,8 +14,8 @@ use crate::clock::{Time, unix_us};
 use crate::config::BaseConfig;
 use crate::model::{Definition, damaged};
 use crate::store::{
-    Durability, GROUP_SEPARATOR, Get, HiSource, Record, Reply, Reserve, Reserved, Revision,
-    ServerRun, Swap, Witness,
+    Confirmation, Durability, GROUP_SEPARATOR, Get, HiSource, Moment, Record, Reply, Reserve,
+    Reserved, Revision, ServerRun, Swap, Witness,
 };
 use crate::{Error, ErrorKind, Result};
 
@@ -33,6 +33,8 @@ struct Shared {
     /// Whether requests ask for a witness, which costs time and, on Redis, a privilege.
     witnessed: AtomicBool,
     is_colocated: bool,
+    /// A colocated store's, from its first reply on.
+    confirmation: OnceLock<Confirmation>,
     store_clock: StoreClock,
     recoveries: AtomicU64,
     has_vanished: AtomicBool,
@@ -53,6 +55,7 @@ impl Counter {
         let shared = Shared {
             witnessed: AtomicBool::new(store.durability() == Durability::Guarded),
             is_colocated: store.durability() == Durability::Colocated,
+            confirmation: OnceLock::new(),
             store: Box::new(store),
             time: base.time.clone(),
             timeout: base.timeout,
@@ -84,6 +87,10 @@ impl Counter {
 
     pub fn store_is_guarded(&self) -> bool {
         self.store().durability() == Durability::Guarded
+    }
+
+    pub fn confirmation(&self) -> Option<&Confirmation> {
+        self.shared.confirmation.get()
     }
 
     pub fn time(&self) -> &Time {
@@ -241,17 +248,20 @@ impl Counter {
     {
         let is_witnessed = self.shared.witnessed.load(Relaxed);
         let sent_us = is_witnessed.then(|| self.time().monotonic_us());
+        let asked = self.shared.is_colocated.then(|| Moment::now(self.time()));
         send(is_witnessed).map(move |reply| {
             let Reply {
                 value,
                 witness,
                 run,
+                confirmation,
             } = reply?;
             let seen = match sent_us {
                 Some(sent_us) => self.observe(witness, sent_us)?,
                 None => Seen::default(),
             };
-            let run = self.run_of(run)?;
+            let confirm = |asked| self.confirm(run, confirmation, asked);
+            let run = asked.map(confirm).transpose()?;
             Ok((value, Seen { run, ..seen }))
         })
     }
@@ -272,17 +282,22 @@ impl Counter {
     }
 
     /// Without the run, a colocated handle would hand out lost IDs in silence.
-    fn run_of(&self, named: Option<ServerRun>) -> Result<Option<ServerRun>> {
-        if !self.shared.is_colocated {
-            return Ok(None);
-        }
-        named.map(Some).ok_or_else(|| {
+    fn confirm(
+        &self,
+        run: Option<ServerRun>,
+        of_store: Option<Confirmation>,
+        asked: Moment,
+    ) -> Result<ServerRun> {
+        let run = run.ok_or_else(|| {
             let problem = "the store is colocated, but its reply does not name the server's run";
             Error::new(ErrorKind::Refused, problem).with_remedy(
                 "use another durability, or have the store, and any wrapper around it, set the run \
                  with `Reply::with_run`",
             )
-        })
+        })?;
+        let first = || of_store.unwrap_or_default().for_clock(self.time());
+        self.shared.confirmation.get_or_init(first).note(run, asked);
+        Ok(run)
     }
 }
 

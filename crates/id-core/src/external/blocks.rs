@@ -1,17 +1,19 @@
 //! Asking another application's counter for values, and turning them into blocks of IDs.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::config::ExternalConfig;
+use super::key_check::check_keys;
 use super::known::{Known, check_grant};
+use super::mending::Search;
 use super::request_size::RequestSize;
 use super::source::{ExternalSource, Take, Taken};
 use crate::lock::lock;
 use crate::model::Run;
 use crate::refill::{Block, BlockSource, Delivery, Demand, Scale};
-use crate::retry::{ROUNDS, contended, retry};
-use crate::store::ServerRun;
-use crate::{Error, ErrorKind, Result, Scheme};
+use crate::retry::{ROUNDS, contended};
+use crate::store::{Confirmation, Moment, ServerRun};
+use crate::{Result, Scheme};
 
 const WIDEN: &str = "widen the counter and the key column, then open it again";
 
@@ -43,76 +45,142 @@ fn block_of(ids: Run) -> Block<Stepped> {
     Block { from, to, scale }
 }
 
-fn delivery(known: &Known, ids: Vec<Run>) -> Delivery<Stepped> {
-    Delivery {
-        blocks: ids.into_iter().map(block_of).collect(),
-        room: known.room,
-        run: known.run,
-    }
+/// The part of `ids` that is above `floor`, if there is any.
+fn block_above(ids: Run, floor: i64) -> Option<Block<Stepped>> {
+    let block = block_of(ids);
+    block.above((floor - block.scale.lowest).div_euclid(ids.step) + 1)
+}
+
+/// What one request gave.
+pub(super) struct Drawn {
+    pub took_values: bool,
+    ids: Vec<Run>,
+    /// How many losses the handle had seen with it.
+    losses: u64,
+    run: Option<ServerRun>,
+    asked: Moment,
 }
 
 pub(super) struct ExternalBlocks {
-    source: Box<dyn ExternalSource>,
-    config: ExternalConfig,
-    known: Mutex<Known>,
-    /// A run whose server has answered, and has not passed the checks of `open` yet.
-    unchecked_run: Mutex<Option<ServerRun>>,
+    pub(super) source: Arc<dyn ExternalSource>,
+    pub(super) config: ExternalConfig,
+    pub(super) known: Mutex<Known>,
+    /// Its own, since only a reading of this counter shows a set-back.
+    confirmation: Confirmation,
     request_size: Mutex<RequestSize>,
 }
 
 impl ExternalBlocks {
+    /// Checks the counter against the scheme and the keys. It delivers any ID that it had to draw
+    /// for that.
     pub async fn open(
-        source: Box<dyn ExternalSource>,
+        source: Arc<dyn ExternalSource>,
         config: &ExternalConfig,
     ) -> Result<(Self, Delivery<Stepped>)> {
-        let (known, ids) = retry(config.timeout, || inspect(&*source, config)).await?;
-        if config.scheme != Scheme::Plain
-            && known.run.is_some_and(ServerRun::has_asynchronous_standby)
-        {
-            tracing::warn!(
-                counter = source.name(),
-                "durability=colocated does not cover the blocks that the other writers hold. If \
-                 the asynchronous standby is promoted, restart them before they insert"
-            );
-        }
-        let opening = delivery(&known, ids);
+        let asked = Moment::now(&config.time);
+        let inspection = source.inspect().await?;
         let blocks = Self {
+            known: Mutex::new(Known::new(config, &inspection)?),
             source,
             config: config.clone(),
-            known: Mutex::new(known),
-            unchecked_run: Mutex::default(),
+            confirmation: Confirmation::default(),
             request_size: Mutex::default(),
         };
+        let run = inspection.counter.run;
+        let mut drawn = Drawn {
+            took_values: false,
+            ids: Vec::new(),
+            losses: 0,
+            run,
+            asked,
+        };
+        let mut known = lock(&blocks.known).clone();
+        if !known.mends {
+            drawn.ids = check_keys(&*blocks.source, config, &inspection, &mut known).await?;
+            *lock(&blocks.known) = known;
+        } else if inspection.has_unread_keys {
+            blocks.warn_of_unread_keys("that takes too long, as it does with no index");
+        } else if inspection.largest_own_key > known.last {
+            lock(&blocks.known).search = Some(Search::AT_OPEN);
+            let count = u64::from(known.last.is_none());
+            drawn = blocks.take(|_| Take::new(count, 0, i64::MAX)).await?;
+        } else if let Some(position) = known.last {
+            known.check_position(position, None)?;
+        }
+        if config.scheme != Scheme::Plain && run.is_some_and(ServerRun::has_asynchronous_standby) {
+            tracing::warn!(
+                counter = blocks.source.name(),
+                "the other writers hold blocks that the asynchronous standby may lack. If it is \
+                 promoted, restart them before they insert"
+            );
+        }
+        let opening = blocks.deliver(drawn);
         Ok((blocks, opening))
+    }
+
+    /// Whether it is a sequence whose values other writers use at once, on a colocated store.
+    pub fn is_plain_colocated_sequence(&self) -> bool {
+        let known = lock(&self.known);
+        self.config.scheme == Scheme::Plain && known.is_sequence && known.run.is_some()
     }
 
     pub fn ids_per_value(&self) -> u64 {
         lock(&self.known).sharing.ids_per_value()
     }
 
-    /// Sends the request that `plan` makes, under a run that has been checked. Returns whether any
-    /// value was taken, and the IDs.
-    async fn take(&self, plan: impl Fn(&Known) -> Take) -> Result<(bool, Delivery<Stepped>)> {
+    /// Sends the request that `plan` makes, and mends the sequence if that is due.
+    async fn take(&self, plan: impl Fn(&Known) -> Take) -> Result<Drawn> {
         for _ in 0..ROUNDS {
-            if let Some(error) = &lock(&self.known).stopped {
-                return Err(error.clone());
-            }
-            if lock(&self.unchecked_run).is_some() {
+            let drawn = self.exchange(&plan).await?;
+            let must_mend = {
+                let known = lock(&self.known);
+                known.search.is_some() || known.is_below_floor()
+            };
+            if must_mend {
                 // Boxed, because it is rare and its future is large.
-                Box::pin(self.enter_run()).await?;
+                Box::pin(self.mend(drawn.ids.first().map(|ids| ids.first))).await?;
             }
-            let before = lock(&self.known).clone();
-            let taken = self.send(plan(&before), before.is_sequence).await?;
-            let mut known = lock(&self.known);
-            if known.run.is_none() || (taken.before.run == known.run && before.run == known.run) {
-                let ids = known.accept(&taken, before.granted)?;
-                return Ok((!taken.runs.is_empty(), delivery(&known, ids)));
-            }
-            if taken.before.run != known.run {
-                *lock(&self.unchecked_run) = Some(taken.before.run.ok_or_else(no_run)?);
+            if lock(&self.known).losses == drawn.losses {
+                return Ok(drawn);
             }
         }
         Err(contended())
+    }
+
+    /// Sends the request that `plan` makes, and checks its reply.
+    pub(super) async fn exchange(&self, plan: impl Fn(&Known) -> Take) -> Result<Drawn> {
+        let before = lock(&self.known).clone();
+        if let Some(error) = before.stopped {
+            return Err(error);
+        }
+        let asked = Moment::now(&self.config.time);
+        let taken = self.send(plan(&before), before.is_sequence).await?;
+        let mut known = lock(&self.known);
+        // Another call has seen a loss meanwhile, and this reply may be from before it.
+        if known.losses != before.losses {
+            return Err(contended());
+        }
+        Ok(Drawn {
+            took_values: !taken.runs.is_empty(),
+            ids: known.accept(&taken, before.granted)?,
+            losses: known.losses,
+            run: known.run.and(taken.before.run),
+            asked,
+        })
+    }
+
+    fn deliver(&self, drawn: Drawn) -> Delivery<Stepped> {
+        let run = drawn.run.map(|run| run.after_losses(drawn.losses));
+        if let Some(run) = run {
+            self.confirmation.note(run, drawn.asked);
+        }
+        let known = lock(&self.known);
+        let blocks = (drawn.ids.into_iter()).filter_map(|ids| block_above(ids, known.floor));
+        Delivery {
+            blocks: blocks.collect(),
+            room: known.room,
+            run,
+        }
     }
 
     async fn send(&self, mut request: Take, is_sequence: bool) -> Result<Taken> {
@@ -127,21 +195,6 @@ impl ExternalBlocks {
         *lock(&self.request_size) = size;
         check_grant(request, &taken)?;
         Ok(taken)
-    }
-
-    /// Forgets the old run's grants, if the new run passes the checks of `open`.
-    async fn enter_run(&self) -> Result<()> {
-        let context = "the server has restarted or been replaced, so the keys are checked again";
-        let inspected = inspect(&*self.source, &self.config).await;
-        let (inspected, _gap) = inspected.map_err(|error| error.with_context(context))?;
-        inspected.run.ok_or_else(no_run)?;
-        let mut known = lock(&self.known);
-        // Another call may have entered it meanwhile, and been granted values.
-        if known.run != inspected.run {
-            *known = inspected;
-        }
-        *lock(&self.unchecked_run) = None;
-        Ok(())
     }
 }
 
@@ -159,7 +212,9 @@ impl BlockSource for ExternalBlocks {
             };
             Take::new(count, sharing.values_for(needed), sharing.limit())
         };
-        let (took_values, delivery) = self.take(plan).await?;
+        let drawn = self.take(plan).await?;
+        let took_values = drawn.took_values;
+        let delivery = self.deliver(drawn);
         if !took_values && delivery.room.left < needed {
             return Err(delivery.room.exhausted(needed, WIDEN));
         }
@@ -167,64 +222,15 @@ impl BlockSource for ExternalBlocks {
     }
 
     async fn confirm(&self) -> Result<Delivery<Stepped>> {
-        let (_, delivery) = self.take(|_| Take::new(0, 0, i64::MAX)).await?;
-        Ok(delivery)
+        let drawn = self.take(|_| Take::new(0, 0, i64::MAX)).await?;
+        Ok(self.deliver(drawn))
+    }
+
+    fn confirmation(&self) -> Option<&Confirmation> {
+        Some(&self.confirmation)
     }
 
     fn still_valid(&self, block: Block<Stepped>) -> Option<Block<Stepped>> {
         lock(&self.known).stopped.is_none().then_some(block)
     }
-}
-
-/// Checks the counter against the scheme and the keys. Returns any IDs that it had to draw for that.
-async fn inspect(
-    source: &dyn ExternalSource,
-    config: &ExternalConfig,
-) -> Result<(Known, Vec<Run>)> {
-    let inspection = source.inspect().await?;
-    let mut known = Known::new(config, &inspection)?;
-    let key = known.key_to_pass(&inspection);
-    if let Some(position) = inspection.counter.last {
-        known.check_position(position, key)?;
-    }
-    if inspection.counter.last.is_some() || inspection.largest_key.is_none() {
-        return Ok((known, Vec::new()));
-    }
-    // Only a draw shows where such a sequence stands.
-    let take = async |count| {
-        let request = Take::new(count, 0, i64::MAX);
-        let taken = source.take(request).await?;
-        check_grant(request, &taken)?;
-        if taken.before.run != inspection.counter.run {
-            return Err(contended());
-        }
-        Ok(taken)
-    };
-    loop {
-        let taken = take(1).await?;
-        let position = known.position_before(&taken);
-        let checked = position.map_or(Ok(()), |position| known.check_position(position, key));
-        // A value from this connection's own cache leaves the sequence as it was, and shows nothing.
-        if checked.is_err() && taken.before.is_cached && take(0).await?.before.last.is_none() {
-            continue;
-        }
-        // Its step shows only now, and the key may be another node's.
-        if checked.is_err() && !taken.before.is_cached && config.scheme == Scheme::Plain {
-            let again = source.inspect().await?;
-            if let (Some(position), None) = (again.counter.last, again.largest_own_key) {
-                let known = Known::new(config, &again)?;
-                known.check_position(position, None)?;
-                return Ok((known, Vec::new()));
-            }
-        }
-        checked?;
-        let ids = known.accept(&taken, None)?;
-        return Ok((known, ids));
-    }
-}
-
-fn no_run() -> Error {
-    let problem = "the source is colocated, but this reply does not name the server's run";
-    Error::new(ErrorKind::Refused, problem)
-        .with_remedy("have it set the run in every reading, with `CounterState::with_run`")
 }

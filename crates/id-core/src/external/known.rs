@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 
 use super::config::ExternalConfig;
+use super::mending::Search;
 use super::source::{CounterState, Inspection, Take, Taken};
 use crate::model::{Room, Run, Sharing};
 use crate::store::ServerRun;
 use crate::{Error, ErrorKind, Result, Scheme};
 
-/// What the replies of one run of the server have shown.
+/// What the replies have shown since the last loss, which is a new run of the server or a set-back.
 #[derive(Clone)]
 pub(super) struct Known {
     scheme: Scheme,
@@ -16,11 +17,22 @@ pub(super) struct Known {
     pub sharing: Sharing,
     pub is_sequence: bool,
     pub room: Room,
+    /// The lower of the counter's end and the key column's.
+    pub highest_id: i64,
+    /// Where the counter stands, if the latest reading showed that.
+    pub last: Option<i64>,
     /// The highest value that this handle was granted.
     pub granted: Option<i64>,
     /// `None` unless the source is colocated.
     pub run: Option<ServerRun>,
     low_value: Option<LowValue>,
+    /// How many losses a colocated handle has gone on after.
+    pub losses: u64,
+    /// Whether the handle draws past keys that lie ahead.
+    pub mends: bool,
+    pub search: Option<Search>,
+    /// No ID up to this one is handed out.
+    pub floor: i64,
     /// Why this handle has stopped for good.
     pub stopped: Option<Error>,
 }
@@ -48,11 +60,26 @@ impl Known {
             sharing,
             is_sequence: counter.increment.is_some(),
             room: sharing.room(counter.start, counter.last, counter.max),
+            highest_id: max_id.min(counter.max),
+            last: counter.last,
             granted: None,
             run: counter.run,
             low_value: None,
+            losses: 0,
+            mends: inspection.is_columns_own
+                && config.scheme == Scheme::Plain
+                && counter.run.is_some(),
+            search: None,
+            floor: 0,
             stopped: None,
         })
+    }
+
+    pub fn is_below_floor(&self) -> bool {
+        let next = self
+            .last
+            .map(|last| last.saturating_add(self.sharing.increment()));
+        self.floor > 0 && next <= Some(self.floor)
     }
 
     /// The key that the counter must be past.
@@ -100,6 +127,12 @@ impl Known {
         let counter = &taken.before;
         self.sharing = Sharing::new(self.scheme, counter.increment, self.max_id)
             .inspect_err(|error| self.stopped = Some(error.clone()))?;
+        if self.run.is_some() && counter.run != self.run {
+            self.run = Some(counter.run.ok_or_else(no_run)?);
+            let lost_earlier = self.search.and_then(|search| search.lost_grant);
+            return self.start_afresh(taken, self.granted.max(lost_earlier));
+        }
+        self.last = counter.last;
         if counter.is_cached
             && counter.last.is_none()
             && let (Some(run), Some(granted)) = (taken.runs.first(), granted_before)
@@ -109,11 +142,31 @@ impl Known {
             self.low_value = Some(LowValue { value, granted });
             return Ok(Vec::new());
         }
-        self.check_low_value(counter)
-            .and_then(|()| self.check_not_set_back(taken, granted_before))
-            .inspect_err(|error| self.stopped = Some(error.clone()))?;
+        let checked = self.check_low_value(counter);
+        match checked.and_then(|()| self.check_not_set_back(taken, granted_before)) {
+            Ok(()) => self.note_values(taken),
+            Err(_) if self.run.is_some() => self.start_afresh(taken, None),
+            Err(error) => Err(self.stopped.insert(error).clone()),
+        }
+    }
+
+    /// Goes on from a reply that shows a loss, as the database's own counter does.
+    fn start_afresh(&mut self, taken: &Taken, lost_grant: Option<i64>) -> Result<Vec<Run>> {
+        self.losses += 1;
+        (self.last, self.granted, self.low_value, self.floor) = (None, None, None, 0);
+        self.search = self.mends.then_some(Search::after_loss(lost_grant));
+        // It may have been set back among these very draws.
+        if self.check_not_set_back(taken, None).is_err() {
+            return Ok(Vec::new());
+        }
+        self.note_values(taken)
+    }
+
+    fn note_values(&mut self, taken: &Taken) -> Result<Vec<Run>> {
+        let counter = &taken.before;
         let highest = taken.runs.iter().map(|run| *run.end()).max();
         self.granted = self.granted.max(highest);
+        self.last = counter.last.and(highest.max(counter.last));
         if let Some(last) = highest.max(counter.last) {
             self.check_not_negative(last)?;
             self.room = self.sharing.room(counter.start, Some(last), counter.max);
@@ -216,4 +269,10 @@ fn set_back(position: i64, granted: i64) -> Error {
     Error::new(ErrorKind::InDoubt, problem).with_remedy(
         "move the counter past every ID that any process has used or still holds, then open it again",
     )
+}
+
+fn no_run() -> Error {
+    let problem = "the source is colocated, but this reply does not name the server's run";
+    Error::new(ErrorKind::Refused, problem)
+        .with_remedy("have it set the run in every reading, with `CounterState::with_run`")
 }

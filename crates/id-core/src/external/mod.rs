@@ -4,7 +4,10 @@
 
 mod blocks;
 mod config;
+mod key_check;
 mod known;
+mod mending;
+mod reach;
 mod request_size;
 mod source;
 
@@ -16,8 +19,9 @@ pub use self::config::ExternalConfig;
 pub use self::source::{CounterState, ExternalSource, Inspection, Take, Taken};
 use crate::config::BaseConfig;
 use crate::draw::{check_batch_size, fast_or};
-use crate::refill::{Engine, Scale};
-use crate::{Error, Result, Stats};
+use crate::refill::{Engine, Scale, Sizing};
+use crate::retry::retry;
+use crate::{Error, Refill, Result, Stats};
 
 /// Hands out IDs from a table's own sequence, or from Hibernate's or EF Core's counter, beside the
 /// writers that already use it.
@@ -25,13 +29,13 @@ use crate::{Error, Result, Stats};
 /// The SQL stores make the sources: `store.column("orders", "id")`, `store.sequence(..)` and
 /// `store.table(..)`. IDs are positive, are not consecutive, and are in no promised order.
 ///
-/// **The promise is only as strong as that database and those writers.** In particular,
-/// `setval(sequence, max(id))` moves the counter below the blocks that handles hold. A handle
-/// stops if the counter is still below its grants at its next reservation. Until then, or if other
-/// writers have passed them by then, it hands out IDs that others are given too.
+/// By default it goes on wherever the counter's other writers do: after a failover, a restore or a
+/// `setval`. With [`Scheme::Plain`] and the default refill, the IDs of a sequence expire 500 ms after
+/// they were asked for. So only those that are given in the 500 ms after a `setval` can collide, and
+/// a quiet handle holds none.
 ///
-/// If the database can fail over to a standby that lags, make the store
-/// [colocated](crate::Durability::Colocated). Being guarded does nothing for these IDs.
+/// On a trusted or guarded store nothing expires. There, a handle stops if it finds the counter
+/// below its grants, and until then hands out IDs that others are given too.
 ///
 /// ```
 /// use id_core::{ExternalIds, ExternalSource, Scheme};
@@ -51,14 +55,16 @@ pub struct ExternalIds {
 impl ExternalIds {
     /// Checks that the counter can be shared under this scheme, and opens it.
     ///
-    /// It takes nothing from the counter, unless the refill has
-    /// [`at_least`](crate::Refill::at_least), or a sequence shows no last value while there are
-    /// keys to check. It then draws one value to see where the sequence stands.
+    /// A column's own sequence on a colocated store is drawn past keys that lie up to a million
+    /// values ahead, and keys further off cause a warning. Otherwise it takes nothing from the
+    /// counter, unless the refill has [`at_least`](crate::Refill::at_least), or a sequence shows no
+    /// last value while there are keys to check.
     ///
     /// # Errors
     /// `NotFound` for a missing table, column, sequence or row. `Mismatch` if the increment or the
-    /// largest key contradicts the scheme. `Refused` for a missing privilege, or a counter that
-    /// cycles or does not survive a crash. `InvalidInput`, or the database's error.
+    /// largest key contradicts the scheme, or keys run on too far to draw past. `Refused` for a
+    /// missing privilege, or a counter that cycles or does not survive a crash. `InvalidInput`, or
+    /// the database's error.
     ///
     /// # Cancel safety
     /// Safe to drop and to repeat.
@@ -70,8 +76,16 @@ impl ExternalIds {
         let name = source.name().to_owned();
         let open = async {
             config.check()?;
-            let (blocks, opening) = ExternalBlocks::open(Box::new(source), &config).await?;
-            let sizing = (config.refill).sizing(blocks.ids_per_value(), opening.room.span)?;
+            let source: Arc<dyn ExternalSource> = Arc::new(source);
+            let attempt = || ExternalBlocks::open(Arc::clone(&source), &config);
+            let (blocks, opening) = retry(config.timeout, attempt).await?;
+            let span = opening.room.span;
+            let sizing =
+                if config.refill == Refill::default() && blocks.is_plain_colocated_sequence() {
+                    Sizing::expiring(span)
+                } else {
+                    config.refill.sizing(blocks.ids_per_value(), span)?
+                };
             let base = BaseConfig {
                 timeout: config.timeout,
                 time: config.time,
@@ -86,9 +100,9 @@ impl ExternalIds {
     /// Draws one ID. While IDs are held, this is one atomic add.
     ///
     /// # Errors
-    /// `InDoubt` once the counter was seen to go back, and `Mismatch` once its increment no longer
-    /// fits the scheme. After either, open it again. `Exhausted`, or the database's error, after
-    /// the timeout if it is `Unavailable`.
+    /// `Mismatch` once the counter's increment no longer fits the scheme, and on a trusted or guarded
+    /// store, `InDoubt` once it was seen to go back. After either, open it again. `Exhausted`, or the
+    /// database's error, after the timeout if it is `Unavailable`.
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap, and holds up no other caller.
@@ -103,7 +117,8 @@ impl ExternalIds {
 
     /// Draws one ID if any is held, and never waits. It needs no runtime.
     ///
-    /// It starts a refill in the background when one is due, unless that is for a single ID.
+    /// It starts a refill in the background when one is due, unless the refill is fixed at a single
+    /// ID. On a colocated store it gives `None` after an idle time, until the database has answered.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
         self.engine.try_draw::<true>()

@@ -36,6 +36,16 @@ pub trait ExternalSource: Send + Sync {
     /// # Errors
     /// As for [`inspect`](Self::inspect). Having too few values left is not an error.
     async fn take(&self, request: Take) -> Result<Taken>;
+
+    /// The largest key among `values`, of which only every `step`th counts. It is called only for
+    /// [a column's own sequence](Inspection::is_columns_own). The default finds none.
+    ///
+    /// # Errors
+    /// The database's own.
+    async fn largest_key(&self, values: RangeInclusive<i64>, step: i64) -> Result<Option<i64>> {
+        let _ = (values, step);
+        Ok(None)
+    }
 }
 
 macro_rules! forward {
@@ -50,6 +60,13 @@ macro_rules! forward {
             }
             async fn take(&self, request: Take) -> Result<Taken> {
                 (**self).take(request).await
+            }
+            async fn largest_key(
+                &self,
+                values: RangeInclusive<i64>,
+                step: i64,
+            ) -> Result<Option<i64>> {
+                (**self).largest_key(values, step).await
             }
         }
     };
@@ -132,6 +149,11 @@ pub struct Inspection {
     /// The largest key that a sequence could give as one of its values: within its bounds, and on
     /// its step. Under the scheme `Plain`, any other key belongs to another node's sequence.
     pub largest_own_key: Option<i64>,
+    /// Whether it is the sequence that fills the key column. Keys ahead of it then cannot mean a
+    /// wrong scheme, so a colocated handle draws past them.
+    pub is_columns_own: bool,
+    /// Whether reading the largest key took too long, and was given up.
+    pub has_unread_keys: bool,
 }
 
 impl Inspection {
@@ -142,6 +164,8 @@ impl Inspection {
             largest_key: None,
             max_key: i64::MAX,
             largest_own_key: None,
+            is_columns_own: false,
+            has_unread_keys: false,
         }
     }
 

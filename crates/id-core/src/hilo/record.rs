@@ -108,7 +108,7 @@ impl HiLoRecord {
                 let last = formula.end_of(floor);
                 if self.high_water.accept_ids(
                     &before,
-                    snapshot.revision,
+                    &snapshot,
                     &grant,
                     found,
                     last.min(formula.max),
@@ -148,12 +148,7 @@ impl CountingRecord for HiLoRecord {
         most: u64,
     ) -> Result<Option<Reservation<Self::Scale>>> {
         let formula = self.formula(snapshot)?;
-        // A failover may have lost this handle's `advance_past`, below which it hands out nothing.
-        let floor = match snapshot.seen.run {
-            Some(_) => formula.hi_of(self.floor.load(SeqCst)),
-            None => 0,
-        };
-        let mark = snapshot.mark.max(floor);
+        let mark = snapshot.mark;
         let room = formula.room(mark);
         if room.left < least.max(1) {
             return Err(room.exhausted(least, "raise its max with `idctl alter NAME --max N`"));
@@ -166,7 +161,7 @@ impl CountingRecord for HiLoRecord {
         let least = formula.hi_count(least);
         let most = formula.hi_count(most);
         let request = self.counter.request(snapshot, least, most);
-        let request = request.floor(floor).limit(limit);
+        let request = request.limit(limit);
         let before = self.high_water.reached();
         let Some(grant) = recovery::grant(&self.counter, snapshot, request).await? else {
             return Ok(None);
@@ -185,13 +180,13 @@ impl CountingRecord for HiLoRecord {
         let found_id = formula.end_of(grant.found);
         // Before the first grant, an empty block ends just below the start, and so above the mark.
         let last_id = block.to.min(formula.end_of(usable));
-        let sound =
-            (self.high_water).accept_ids(&before, snapshot.revision, &grant, found_id, last_id);
+        let sound = (self.high_water).accept_ids(&before, snapshot, &grant, found_id, last_id);
         let enough = usable >= grant.from.saturating_add_unsigned(least);
         Ok((sound && enough).then(|| Reservation {
             block,
             mark: grant.to,
             room: formula.room(grant.to),
+            run: grant.seen.run,
         }))
     }
 

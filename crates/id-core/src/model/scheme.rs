@@ -100,6 +100,10 @@ impl Sharing {
         }
     }
 
+    pub fn increment(&self) -> i64 {
+        self.increment as i64
+    }
+
     /// How many IDs each further value of one reservation gives.
     pub fn ids_per_value(&self) -> u64 {
         match self.rule {

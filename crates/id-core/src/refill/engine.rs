@@ -9,15 +9,16 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use super::confirmation::{Confirmation, Moment, Standing};
+use super::colocation::Colocation;
 use super::held::HeldBlocks;
-use super::state::{Colocation, Need, State, Waiter, cancel_refill};
+use super::state::{Need, State, Waiter, cancel_refill};
 use super::{Block, BlockSource, Delivery, Demand, Sizing};
 use crate::config::BaseConfig;
 use crate::draw::{MissedTicket, Window};
 use crate::fork::Process;
 use crate::lock::lock;
 use crate::retry::{retry, runtime};
+use crate::store::Standing;
 use crate::supervisor::{Progress, Supervisor};
 use crate::{Error, ErrorKind, Result, Stats};
 
@@ -47,18 +48,20 @@ impl<S: BlockSource> Engine<S> {
     pub async fn start(
         source: S,
         base: BaseConfig,
-        sizing: Sizing,
+        mut sizing: Sizing,
         opening: Delivery<S::Scale>,
     ) -> Result<Arc<Self>> {
         let fills_at_open = sizing.at_least() > 0;
+        let window = Window::default();
         let mut held = HeldBlocks::new();
         for block in opening.blocks {
             held.push(block);
         }
-        let colocation = opening.run.map(|run| Colocation {
-            confirmation: Confirmation { run, sent: None },
-            is_due: false,
-            last_late_reply: None,
+        let colocation = (opening.run.zip(source.confirmation())).map(|(run, confirmation)| {
+            let blocks_expire = sizing.recent_demand().is_some();
+            let mut colocation = Colocation::new(confirmation.clone(), run, blocks_expire);
+            colocation.note_delivery(run, held.count(&window));
+            colocation
         });
         let state = State {
             held,
@@ -78,7 +81,7 @@ impl<S: BlockSource> Engine<S> {
             },
         };
         let engine = Arc::new(Self {
-            window: Window::default(),
+            window,
             process: Process::default(),
             is_colocated: opening.run.is_some(),
             confirmed_pulse: AtomicU64::new(NO_PULSE),
@@ -123,7 +126,10 @@ impl<S: BlockSource> Engine<S> {
             if let Some(value) = self.window.look_again(ticket) {
                 return Ok(value);
             }
-            match self.serve_held(|state| state.take_one(&self.window)).await? {
+            match self
+                .serve_held(1, |state| state.take_one(&self.window))
+                .await?
+            {
                 Some(value) => Ok(value),
                 None => Ok(self.wait_for(Need::Consecutive(1)).await?[0].first()),
             }
@@ -140,7 +146,7 @@ impl<S: BlockSource> Engine<S> {
 
     /// `least` to `most` consecutive positions, where `0 < least <= most`.
     pub async fn take(self: &Arc<Self>, least: u64, most: u64) -> Result<Block<S::Scale>> {
-        let held = self.serve_held(|state| state.held.take(&self.window, least, most));
+        let held = self.serve_held(least, |state| state.held.take(&self.window, least, most));
         match held.await? {
             Some(block) => Ok(block),
             None => Ok(self.wait_for(Need::Consecutive(least)).await?[0]),
@@ -158,7 +164,9 @@ impl<S: BlockSource> Engine<S> {
             return Ok(Vec::new());
         }
         // Only this first step may yield. A blocking caller inside a task is not woken from a yield.
-        let held = self.serve_held(|state| state.serve_whole(&self.window, Need::Scattered(count)));
+        let held = self.serve_held(count, |state| {
+            state.serve_whole(&self.window, Need::Scattered(count))
+        });
         let mut taken = held.await?.unwrap_or_default();
         let mut missing = count - taken.iter().map(Block::len).sum::<u64>();
         while missing > 0 {
@@ -169,19 +177,20 @@ impl<S: BlockSource> Engine<S> {
         Ok(taken)
     }
 
-    /// Resolves once a draw can be served, and takes nothing.
+    /// Resolves once a draw can be served, now and for a while, and takes nothing.
     pub async fn ready(self: &Arc<Self>) -> Result<()> {
         self.check_process()?;
         let queues = {
-            let state = lock(&self.state);
+            let mut state = lock(&self.state);
+            let standing = self.review(&mut state);
             let holds_values = state.held.count(&self.window) > 0;
-            if holds_values && self.standing(&state) != Standing::Expired {
+            if holds_values && standing == Standing::Fresh {
                 return Ok(());
             }
             holds_values || state.sizing.fills_to_get_ready()
         };
         let ready = if queues {
-            self.queue(Need::Readiness).await.map(drop)
+            self.queue_for_refill(Need::Readiness).await.map(drop)
         } else {
             let nothing = Demand::NOTHING;
             let ask = || self.source.reserve(&nothing);
@@ -202,7 +211,8 @@ impl<S: BlockSource> Engine<S> {
     }
 
     pub fn stats(&self) -> Stats {
-        let state = lock(&self.state);
+        let mut state = lock(&self.state);
+        state.catch_up(&self.window, &self.base.time);
         Stats {
             held: state.held.count(&self.window),
             issued: state.held.issued(&self.window),
@@ -211,14 +221,17 @@ impl<S: BlockSource> Engine<S> {
         }
     }
 
-    /// Whether what is held may go to a caller who has only just asked. If it may, so may the window.
-    pub(super) fn standing(&self, state: &State<S::Scale>) -> Standing {
-        let Some(colocation) = &state.colocation else {
+    /// Drops what has expired, and says whether the rest may go to a caller who has only just asked.
+    /// If it may, so may the window.
+    pub(super) fn review(&self, state: &mut State<S::Scale>) -> Standing {
+        if !self.is_colocated {
             return Standing::Fresh;
-        };
+        }
+        let time = &self.base.time;
         // The pulse first, so that it is no later than the moment which is judged.
-        let pulse = self.base.time.pulse();
-        let standing = (colocation.confirmation).standing(Moment::now(&self.base.time));
+        let pulse = time.pulse();
+        state.catch_up(&self.window, time);
+        let standing = state.standing(time);
         let is_expired = standing == Standing::Expired;
         (self.confirmed_pulse).store(if is_expired { NO_PULSE } else { pulse }, Release);
         standing
@@ -228,22 +241,26 @@ impl<S: BlockSource> Engine<S> {
         (self.process.check()).map_err(|error| error.about(self.name()))
     }
 
-    /// Serves a caller from memory, and has the task look ahead if that is due.
+    /// Serves a caller of `count` values from memory, and has the task look ahead if that is due.
     async fn serve_held<T>(
         self: &Arc<Self>,
+        count: u64,
         take: impl FnOnce(&mut State<S::Scale>) -> Option<T>,
     ) -> Result<Option<T>> {
         self.check_process()?;
         let (taken, refilling) = {
             let mut state = lock(&self.state);
-            let standing = self.standing(&state);
+            let standing = self.review(&mut state);
+            state.note_call(count);
+            // A blocking caller has just missed with `try_serve`, and is not to be counted twice.
+            state.set_missed(false);
             if standing == Standing::Expired {
                 return Ok(None);
             }
             let Some(taken) = take(&mut state) else {
                 return Ok(None);
             };
-            let is_low = state.is_low(&self.window);
+            let is_low = state.is_low(&self.window, &self.base.time);
             let is_due = self.note_what_is_due(&mut state, is_low, standing);
             let refilling = is_due || state.supervisor.is_running();
             if is_due {
@@ -267,15 +284,17 @@ impl<S: BlockSource> Engine<S> {
             return None;
         }
         let mut state = lock(&self.state);
-        let standing = self.standing(&state);
+        let standing = self.review(&mut state);
+        state.note_call(1);
         let taken = match standing {
             Standing::Fresh | Standing::Aging => take(&mut state),
             Standing::Expired => None,
         };
         let is_low = if taken.is_none() && state.held.count(&self.window) == 0 {
+            state.set_missed(true);
             state.sizing.may_hold_values()
         } else {
-            state.is_low(&self.window)
+            state.is_low(&self.window, &self.base.time)
         };
         if self.note_what_is_due(&mut state, is_low, standing) {
             // This caller may have no runtime, or may be blocking the one that it has.
@@ -297,7 +316,9 @@ impl<S: BlockSource> Engine<S> {
         is_low: bool,
         standing: Standing,
     ) -> bool {
-        let needs_confirming = standing != Standing::Fresh && state.held.count(&self.window) > 0;
+        let needs_confirming = standing != Standing::Fresh
+            && state.is_worth_confirming()
+            && state.held.count(&self.window) > 0;
         if !(is_low || needs_confirming) || self.base.time.monotonic_us() < state.prefetch_after_us
         {
             return false;
@@ -321,7 +342,7 @@ impl<S: BlockSource> Engine<S> {
     }
 
     async fn queue(self: &Arc<Self>, need: Need) -> Result<Blocks<S>> {
-        let serve = |state: &mut State<S::Scale>| match self.standing(state) {
+        let serve = |state: &mut State<S::Scale>| match self.review(state) {
             Standing::Fresh | Standing::Aging => state.serve_whole(&self.window, need),
             Standing::Expired => None,
         };

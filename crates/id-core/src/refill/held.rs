@@ -184,6 +184,15 @@ impl<S: Scale> HeldBlocks<S> {
         }
     }
 
+    /// Drops the first values, so that at most `most` are held.
+    pub fn keep_last(&mut self, window: &Window, most: u64) {
+        if self.count(window) > most {
+            self.close_window(window);
+            let dropped = self.take_scattered(window, self.total.saturating_sub(most));
+            self.count_as_gap(&dropped);
+        }
+    }
+
     fn drawn_from(&self, window: &Window) -> u64 {
         self.offered
             .as_ref()

@@ -3,11 +3,12 @@
 //!
 //! A draw tries the lock-free window. If that is empty, it takes from the `held` blocks under a
 //! lock. If there are none, it waits in the `engine`'s queue for the one refill `task`. On a
-//! colocated store, it also waits there if the `confirmation` of the server's run has expired.
+//! colocated store, it also waits there unless `colocation` vouches for what is held.
 
-mod confirmation;
+mod colocation;
 mod engine;
 mod held;
+mod recent_demand;
 mod sizing;
 mod source;
 mod state;

@@ -1,5 +1,6 @@
 //! How much to reserve, and when. Pure.
 
+use super::recent_demand::RecentDemand;
 use crate::clock::SECOND_US;
 use crate::{Error, Result};
 
@@ -8,6 +9,8 @@ const MAX_HELD: u64 = 1 << 25;
 /// An adaptive block is sized to last this long.
 const HORIZON_US: i64 = 2 * SECOND_US;
 const MAX_GROWTH: u64 = 4;
+/// After a full pool, a block must last until the next has come, or its callers fill the pool again.
+const BLOCK_AFTER_FULL_POOL: u64 = 1000;
 
 /// How a [`HiLo`](crate::HiLo) refills. This is local tuning: processes may differ in it.
 ///
@@ -35,6 +38,9 @@ impl Refill {
     ///
     /// It holds at most 2<sup>25</sup> IDs or a thousandth of the counter's span, but always at
     /// least one hi value. What is held when a process ends becomes a gap.
+    ///
+    /// From a table's own sequence on a colocated store, it holds only about as many IDs as were
+    /// drawn in the last 250 ms, and they expire after 500 ms.
     pub fn adaptive() -> Self {
         Self::default()
     }
@@ -50,8 +56,9 @@ impl Refill {
         }
     }
 
-    /// Keeps `ids` in hand however quiet the handle is, to outlast an outage of the store. `open`
-    /// then makes the first reservation, and the default limit on what is held rises by `ids`.
+    /// Keeps `ids` in hand however quiet the handle is. `open` then makes the first reservation, and
+    /// the default limit on what is held rises by `ids`. They outlast an outage of the store, unless
+    /// that is [colocated](crate::Durability::Colocated), as PostgreSQL and MySQL are by default.
     ///
     /// It is only for an adaptive refill.
     #[must_use]
@@ -96,7 +103,7 @@ impl Refill {
                 "at_most {at_most} is below {unit}, the fewest IDs that this counter can reserve"
             )));
         }
-        let default_cap = (span / 1000).min(MAX_HELD).max(unit);
+        let default_cap = default_cap(span).max(unit);
         let cap = default_cap.saturating_add(self.at_least).min(at_most);
         let largest_block = (cap - self.at_least).max(unit);
         Ok(Sizing::Adaptive(Adaptive {
@@ -111,6 +118,10 @@ impl Refill {
     }
 }
 
+fn default_cap(span: u64) -> u64 {
+    (span / 1000).min(MAX_HELD)
+}
+
 /// All sizes count values, not hi values.
 #[derive(Debug)]
 pub(crate) enum Sizing {
@@ -119,6 +130,22 @@ pub(crate) enum Sizing {
     /// A sequence's cache.
     Cache(u64),
     Adaptive(Adaptive),
+    /// The default for a table's own sequence, whose blocks expire.
+    Expiring(Box<Expiring>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Expiring {
+    demand: RecentDemand,
+    /// The next refill takes at least this many beyond what callers need.
+    least_spare: u64,
+    cap: u64,
+}
+
+impl Expiring {
+    fn spare(&self) -> u64 {
+        (self.demand.worth_holding().max(self.least_spare)).min(self.cap)
+    }
 }
 
 #[derive(Debug)]
@@ -142,10 +169,30 @@ struct LastRefill {
 }
 
 impl Sizing {
+    pub fn expiring(span: u64) -> Self {
+        Self::Expiring(Box::new(Expiring {
+            demand: RecentDemand::default(),
+            least_spare: 0,
+            cap: default_cap(span),
+        }))
+    }
+
+    /// `None` unless blocks expire.
+    pub(super) fn recent_demand(&mut self) -> Option<&mut RecentDemand> {
+        match self {
+            Self::Expiring(expiring) => Some(&mut expiring.demand),
+            Self::Fixed(_) | Self::Cache(_) | Self::Adaptive(_) => None,
+        }
+    }
+
     /// Prefetch once this many values, or fewer, are held.
     pub fn low_water(&self) -> Option<u64> {
         match self {
             Self::Fixed(_) | Self::Cache(_) => None,
+            Self::Expiring(expiring) => {
+                let spare = expiring.spare();
+                (spare > 0).then_some(spare / 2)
+            }
             Self::Adaptive(adaptive) => Some(
                 adaptive
                     .at_least
@@ -157,14 +204,14 @@ impl Sizing {
 
     pub fn at_least(&self) -> u64 {
         match self {
-            Self::Fixed(_) | Self::Cache(_) => 0,
+            Self::Fixed(_) | Self::Cache(_) | Self::Expiring(_) => 0,
             Self::Adaptive(adaptive) => adaptive.at_least,
         }
     }
 
     pub fn at_most(&self) -> u64 {
         match self {
-            Self::Fixed(_) | Self::Cache(_) => u64::MAX,
+            Self::Fixed(_) | Self::Cache(_) | Self::Expiring(_) => u64::MAX,
             Self::Adaptive(adaptive) => adaptive.at_most,
         }
     }
@@ -184,6 +231,7 @@ impl Sizing {
     pub fn wanted(&self, needed: u64, held: u64, now_us: i64) -> u64 {
         match self {
             Self::Fixed(block) | Self::Cache(block) => needed.max(*block),
+            Self::Expiring(expiring) => needed.saturating_add(expiring.spare()).max(1),
             Self::Adaptive(adaptive) => {
                 let missing = adaptive.at_least.saturating_sub(held);
                 let spare = adaptive.next_block(held, now_us).saturating_add(missing);
@@ -195,12 +243,28 @@ impl Sizing {
 
     /// Learns from a refill of `granted` values that was ordered with `held` in hand.
     pub fn refilled(&mut self, granted: u64, held: u64, ordered_us: i64) {
-        if let Self::Adaptive(adaptive) = self {
-            adaptive.block = adaptive.next_block(held, ordered_us);
-            adaptive.last = Some(LastRefill {
-                at_us: ordered_us,
-                held: held.saturating_add(granted),
-            });
+        match self {
+            Self::Fixed(_) | Self::Cache(_) => {}
+            Self::Expiring(expiring) => expiring.least_spare = 0,
+            Self::Adaptive(adaptive) => {
+                adaptive.block = adaptive.next_block(held, ordered_us);
+                adaptive.last = Some(LastRefill {
+                    at_us: ordered_us,
+                    held: held.saturating_add(granted),
+                });
+            }
+        }
+    }
+
+    /// Learns that callers have held every connection of a pooler, which hid how busy they are.
+    pub fn pool_was_full(&mut self) {
+        match self {
+            Self::Fixed(_) | Self::Cache(_) => {}
+            Self::Expiring(expiring) => expiring.least_spare = BLOCK_AFTER_FULL_POOL,
+            Self::Adaptive(adaptive) => {
+                let block = adaptive.block.max(BLOCK_AFTER_FULL_POOL);
+                (adaptive.block, adaptive.last) = (block.min(adaptive.largest_block), None);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Block, Scale};
 use crate::model::Room;
-use crate::store::ServerRun;
+use crate::store::{Confirmation, ServerRun};
 use crate::{Error, Result};
 
 /// Where an engine's blocks come from.
@@ -20,6 +20,9 @@ pub(crate) trait BlockSource: Send + Sync + 'static {
     /// Asks a colocated store for its server's run. It reserves nothing, and succeeds even if the
     /// counter is exhausted.
     fn confirm(&self) -> impl Future<Output = Result<Delivery<Self::Scale>>> + Send;
+
+    /// Where the source notes the run of each reply, if it is colocated.
+    fn confirmation(&self) -> Option<&Confirmation>;
 
     /// What may still be handed out of a block that was reserved earlier.
     fn still_valid(&self, block: Block<Self::Scale>) -> Option<Block<Self::Scale>>;

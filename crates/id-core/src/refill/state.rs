@@ -5,12 +5,13 @@ use std::sync::MutexGuard;
 
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
-use super::confirmation::Confirmation;
+use super::colocation::Colocation;
 use super::held::HeldBlocks;
 use super::{Block, Scale, Sizing};
+use crate::clock::Time;
 use crate::draw::Window;
+use crate::store::Standing;
 use crate::supervisor::Supervisor;
 use crate::{Result, Stats};
 
@@ -31,15 +32,6 @@ pub(super) struct State<T> {
     /// Boxed, so that a handle on any other store does not pay for it.
     pub colocation: Option<Box<Colocation>>,
     pub stats: Stats,
-}
-
-/// What a colocated handle knows of its server's run.
-pub(super) struct Colocation {
-    pub confirmation: Confirmation,
-    /// Whether the run is to be confirmed although nobody waits.
-    pub is_due: bool,
-    /// When a reply last came too late to serve the callers that had queued since its request.
-    pub last_late_reply: Option<Instant>,
 }
 
 pub(super) struct Waiter<T> {
@@ -69,6 +61,33 @@ impl Need {
 }
 
 impl<T: Scale> State<T> {
+    /// Drops the values that have expired, and brings the recent demand up to date.
+    pub fn catch_up(&mut self, window: &Window, time: &Time) {
+        if let (Some(colocation), Some(demand)) =
+            (&mut self.colocation, self.sizing.recent_demand())
+        {
+            self.held.keep_last(window, colocation.unexpired(time));
+            let were_waiting = self.waiters.iter().any(|waiter| !waiter.reply.is_closed());
+            demand.advance(time.monotonic_us(), were_waiting, self.held.issued(window));
+        }
+    }
+
+    pub fn standing(&self, time: &Time) -> Standing {
+        (self.colocation.as_ref()).map_or(Standing::Fresh, |colocation| colocation.standing(time))
+    }
+
+    pub fn note_call(&mut self, count: u64) {
+        if let Some(demand) = self.sizing.recent_demand() {
+            demand.note_call(count);
+        }
+    }
+
+    pub fn set_missed(&mut self, has_miss: bool) {
+        if let Some(demand) = self.sizing.recent_demand() {
+            demand.set_missed(has_miss);
+        }
+    }
+
     /// Takes one value, and offers those after it through the window. The window ends where a
     /// prefetch is due, so that a draw comes back here to start it.
     pub fn take_one(&mut self, window: &Window) -> Option<i64> {
@@ -119,14 +138,21 @@ impl<T: Scale> State<T> {
         (self.colocation.as_ref()).is_some_and(|colocation| colocation.is_due)
     }
 
-    pub fn is_low(&self, window: &Window) -> bool {
+    pub fn is_worth_confirming(&self) -> bool {
+        (self.colocation.as_ref()).is_some_and(|colocation| colocation.is_worth_confirming())
+    }
+
+    /// Whether a prefetch is due.
+    pub fn is_low(&self, window: &Window, time: &Time) -> bool {
+        let is_ending = || (self.colocation.as_ref()).is_some_and(|it| it.is_ending(time));
         let low_water = self.sizing.low_water();
-        low_water.is_some_and(|low| self.held.count(window) <= low)
+        low_water.is_some_and(|low| self.held.count(window) <= low || is_ending())
     }
 
     /// Whether less is held than [`at_least`](crate::Refill::at_least) asks for, and more fits.
     pub fn is_below_at_least(&self, window: &Window) -> bool {
-        self.held.count(window) < self.sizing.at_least() && self.is_low(window)
+        let held = self.held.count(window);
+        held < self.sizing.at_least() && Some(held) <= self.sizing.low_water()
     }
 }
 

@@ -8,13 +8,12 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
-use super::confirmation::{Confirmation, Moment, Standing};
 use super::state::{Need, State, cancel_refill};
 use super::{Block, BlockSource, Delivery, Demand, Engine};
 use crate::clock::SECOND_US;
 use crate::lock::lock;
 use crate::retry::Backoff;
-use crate::store::ServerRun;
+use crate::store::{ServerRun, Standing};
 use crate::supervisor::TaskId;
 use crate::{Error, ErrorKind};
 
@@ -30,8 +29,6 @@ struct Plan<T> {
     queued_waiters: usize,
     held: u64,
     at_us: i64,
-    /// Only a colocated handle reads it.
-    sent: Option<Moment>,
 }
 
 impl<S: BlockSource> Engine<S> {
@@ -101,6 +98,7 @@ impl<S: BlockSource> RefillTask<S> {
                     backoff = None;
                     continue;
                 }
+                Ok(Err(error)) if error.is_full_pool() => self.turn_waiters_away(error),
                 Ok(Err(error)) if error.is_retryable() => {
                     self.note_failure(Some(error));
                     pauses = true;
@@ -127,13 +125,15 @@ impl<S: BlockSource> RefillTask<S> {
     fn plan(&self, max_waiters: usize, is_in_time: bool) -> Option<Plan<S::Scale>> {
         let engine = &self.engine;
         let mut state = self.state()?;
+        state.catch_up(&engine.window, &engine.base.time);
         state.waiters.retain(|waiter| !waiter.reply.is_closed());
         let queued_waiters = state.waiters.len();
         let must_go_on =
             || state.is_below_at_least(&engine.window) && Arc::strong_count(engine) > 1;
         let prefetches = state.prefetch_due && (is_in_time || must_go_on());
         let only_confirms = if queued_waiters > 0 {
-            engine.is_colocated && state.holds_enough_for_waiters(&engine.window, max_waiters)
+            state.is_worth_confirming()
+                && state.holds_enough_for_waiters(&engine.window, max_waiters)
         } else if prefetches {
             false
         } else if state.is_confirmation_due() && is_in_time {
@@ -164,7 +164,6 @@ impl<S: BlockSource> RefillTask<S> {
             queued_waiters,
             held,
             at_us,
-            sent: engine.is_colocated.then(|| Moment::now(&engine.base.time)),
         })
     }
 
@@ -185,7 +184,9 @@ impl<S: BlockSource> RefillTask<S> {
             state.stats.refills += 1;
             state.sizing.refilled(reserved, plan.held, plan.at_us);
         }
-        let has_new_run = self.note_confirmation(&mut state, run, plan.sent);
+        // Before the new blocks are added, since a late one still serves those who asked for it.
+        state.catch_up(&engine.window, &engine.base.time);
+        let new_run = run.filter(|&run| self.note_run(&mut state, run, reserved));
         let valid = blocks
             .into_iter()
             .filter_map(|block| engine.source.still_valid(block));
@@ -215,12 +216,8 @@ impl<S: BlockSource> RefillTask<S> {
         state.prefetch_due = room.left > 0 && state.is_below_at_least(&engine.window);
         let warned = std::mem::replace(&mut state.warned_of_end, room.is_low());
         drop(state);
-        if has_new_run {
-            tracing::warn!(
-                counter,
-                "the server has restarted or been replaced, so this handle has discarded the IDs \
-                 that it held, and goes on"
-            );
+        if let Some((run, confirmation)) = new_run.zip(engine.source.confirmation()) {
+            confirmation.announce(run, counter);
         }
         if room.is_low() && !warned {
             tracing::warn!(counter, left = room.left, "the counter is nearing its end");
@@ -231,18 +228,9 @@ impl<S: BlockSource> RefillTask<S> {
     }
 
     /// Notes the run that a reply named. If it is another, discards what is held and returns true.
-    fn note_confirmation(
-        &self,
-        state: &mut State<S::Scale>,
-        run: Option<ServerRun>,
-        sent: Option<Moment>,
-    ) -> bool {
-        let (Some(colocation), Some(run)) = (&mut state.colocation, run) else {
-            return false;
-        };
-        let is_new = colocation.confirmation.run != run;
-        colocation.confirmation = Confirmation { run, sent };
-        colocation.is_due = false;
+    fn note_run(&self, state: &mut State<S::Scale>, run: ServerRun, reserved: u64) -> bool {
+        let colocation = state.colocation.as_mut();
+        let is_new = colocation.is_some_and(|colocation| colocation.note_delivery(run, reserved));
         if is_new {
             state.held.truncate(&self.engine.window, 0);
             state.stats.recoveries += 1;
@@ -256,13 +244,31 @@ impl<S: BlockSource> RefillTask<S> {
         state: &mut State<S::Scale>,
         plan: &Plan<S::Scale>,
     ) -> usize {
-        if self.engine.standing(state) != Standing::Expired {
+        if state.standing(&self.engine.base.time) != Standing::Expired {
             return usize::MAX;
         }
         if let Some(colocation) = &mut state.colocation {
             colocation.last_late_reply = Some(Instant::now());
         }
+        // While the store is this slow, spare values would expire on their way.
+        if let Some(demand) = state.sizing.recent_demand() {
+            demand.forget();
+        }
         plan.queued_waiters
+    }
+
+    /// Fails every waiter, since the request may be waiting for the connections that they hold. The
+    /// task goes on, so that a block is there when they come back.
+    fn turn_waiters_away(&self, error: Error) {
+        self.note_failure(Some(error.clone()));
+        let Some(mut state) = self.state() else {
+            return;
+        };
+        state.sizing.pool_was_full();
+        state.prefetch_due = state.sizing.may_hold_values();
+        for waiter in state.waiters.drain(..) {
+            let _ = waiter.reply.send(Err(error.clone()));
+        }
     }
 
     /// Notes an attempt that will be repeated. `None` is one that timed out.

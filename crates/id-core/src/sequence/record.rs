@@ -145,7 +145,7 @@ impl SequenceRecord {
             let series = spec(snapshot)?.series;
             Ok(grant?.filter(|grant| {
                 let last_value = series.last(grant.to);
-                (self.high_water).accept_positions(&before, snapshot.revision, grant, last_value)
+                (self.high_water).accept_positions(&before, snapshot, grant, last_value)
             }))
         })
     }
@@ -218,7 +218,7 @@ impl CountingRecord for SequenceRecord {
         let changes = lock(&self.cut).changes;
         let limit = spec(snapshot)?.series.capacity();
         let request = self.counter.request(snapshot, least, most).limit(limit);
-        let Some(Grant { from, to, .. }) = self.grant(snapshot, request).await? else {
+        let Some(Grant { from, to, seen, .. }) = self.grant(snapshot, request).await? else {
             return Ok(None);
         };
         let spec = spec(snapshot)?;
@@ -231,6 +231,7 @@ impl CountingRecord for SequenceRecord {
             block: Block { from, to, scale },
             mark: to,
             room: spec.room(to),
+            run: seen.run,
         }))
     }
 

@@ -8,6 +8,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::cursor::{Cursor, LeasedTicks, Step};
 use super::timeline::{Reading, Timeline};
 use crate::Layout;
@@ -17,6 +19,7 @@ use crate::draw::{MissedTicket, TicketRange, Window};
 use crate::fork::Process;
 use crate::lock::lock;
 use crate::model::Run;
+use crate::store::{Confirmation, ServerRun, Standing};
 use crate::{Error, ErrorKind, Result, Stats};
 
 /// An ID's tick ended at most 10 ms ago. This keeps 1 ms of that in hand.
@@ -31,9 +34,20 @@ pub(super) struct HeldLease {
     pub record: Option<Snapshot>,
 }
 
+impl HeldLease {
+    /// The run of the colocated server that granted it.
+    pub fn run(&self) -> Option<ServerRun> {
+        self.record.as_ref()?.seen.run
+    }
+}
+
 pub(super) enum Draw {
-    Ready { run: Run, renewal_due: bool },
+    Ready {
+        run: Run,
+        renewal_due: bool,
+    },
     Wait(Duration),
+    /// There is none, or the run that granted it must first be confirmed.
     NoLease,
 }
 
@@ -47,6 +61,8 @@ pub(super) struct Issuer {
     pub timeout: Duration,
     lag_us: i64,
     source: TimeSource,
+    /// `None` unless the counter is colocated.
+    pub confirmation: Option<Confirmation>,
     state: Mutex<State>,
 }
 
@@ -55,6 +71,8 @@ struct State {
     cursor: Cursor,
     offered: Option<TicketRange>,
     held_lease: Option<HeldLease>,
+    /// Whether a draw has found the confirmation aging or expired.
+    wants_confirmation: bool,
     closed: bool,
     stats: Stats,
 }
@@ -89,12 +107,19 @@ pub(super) fn local_now_us(time: &Time) -> i64 {
 }
 
 impl Issuer {
-    pub fn new(layout: Layout, time: Time, timeout: Duration, source: TimeSource) -> Self {
+    pub fn new(
+        layout: Layout,
+        time: Time,
+        timeout: Duration,
+        source: TimeSource,
+        confirmation: Option<Confirmation>,
+    ) -> Self {
         let state = State {
             timeline: Timeline::new(reading(&time), reading(&time)),
             cursor: Cursor::default(),
             offered: None,
             held_lease: None,
+            wants_confirmation: false,
             closed: false,
             stats: Stats::default(),
         };
@@ -107,6 +132,7 @@ impl Issuer {
             layout,
             timeout,
             source,
+            confirmation,
             state: Mutex::new(state),
         }
     }
@@ -129,8 +155,9 @@ impl Issuer {
             .map_or_else(|ticket| self.look_again(ticket), Some)
     }
 
-    /// Takes up to `most` IDs of one tick, and at least one unless `most` is 0.
-    pub fn take(&self, most: u64) -> Result<Draw> {
+    /// Takes up to `most` IDs of one tick, and at least one unless `most` is 0. A caller that has
+    /// been waiting says since when.
+    pub fn take(&self, most: u64, waiting_since: Option<Instant>) -> Result<Draw> {
         self.process.check()?;
         let mut state = lock(&self.state);
         // Another caller may have opened a window while this one waited for the lock.
@@ -157,6 +184,13 @@ impl Issuer {
         else {
             return Ok(Draw::NoLease);
         };
+        let standing = self.standing(&state);
+        state.wants_confirmation |= standing != Standing::Fresh;
+        let is_expired = standing == Standing::Expired;
+        if is_expired && !waiting_since.is_some_and(|since| self.was_confirmed_after(&state, since))
+        {
+            return Ok(Draw::NoLease);
+        }
         let rest = match state.cursor.step(&self.layout, lease, now_us, self.lag_us) {
             Step::Ready(rest) => rest,
             Step::Wait(us) => return Ok(Draw::Wait(duration(us))),
@@ -164,16 +198,49 @@ impl Issuer {
         };
         let len = most.min(rest.len);
         state.count_issued(len);
-        state.offered = self.window.open(Run {
-            first: rest.first.wrapping_add(rest.step * len as i64),
-            len: rest.len - len,
-            ..rest
-        });
-        self.pulse.store(pulse, Release);
+        if !is_expired {
+            state.offered = self.window.open(Run {
+                first: rest.first.wrapping_add(rest.step * len as i64),
+                len: rest.len - len,
+                ..rest
+            });
+            self.pulse.store(pulse, Release);
+        }
         Ok(Draw::Ready {
             run: Run { len, ..rest },
-            renewal_due: now_us >= renew_at_us || state.timeline.lasting_leap().is_some(),
+            renewal_due: now_us >= renew_at_us
+                || standing != Standing::Fresh
+                || state.timeline.lasting_leap().is_some(),
         })
+    }
+
+    /// The confirmation, and the run that granted the lease.
+    fn colocation(&self, state: &State) -> Option<(&Confirmation, ServerRun)> {
+        Some((
+            self.confirmation.as_ref()?,
+            state.held_lease.as_ref()?.run()?,
+        ))
+    }
+
+    fn standing(&self, state: &State) -> Standing {
+        let standing =
+            |(confirmation, run): (&Confirmation, _)| confirmation.standing(run, &self.time);
+        self.colocation(state).map_or(Standing::Fresh, standing)
+    }
+
+    fn was_confirmed_after(&self, state: &State, instant: Instant) -> bool {
+        let confirmed =
+            (self.colocation(state)).and_then(|(confirmation, run)| confirmation.of(run));
+        confirmed.is_some_and(|moment| moment.is_after(instant))
+    }
+
+    /// Whether the renewer should ask for the server's run. It does so only after a draw.
+    pub fn take_wish_for_confirmation(&self) -> bool {
+        std::mem::take(&mut lock(&self.state).wants_confirmation)
+    }
+
+    pub fn is_freshly_confirmed(&self) -> bool {
+        self.standing(&lock(&self.state)) == Standing::Fresh
     }
 
     pub fn now_us(&self) -> i64 {

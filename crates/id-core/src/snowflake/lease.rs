@@ -33,8 +33,7 @@ const MAX_PROBES_AT_ONCE: u64 = 64;
 
 /// `open` waits out two recoveries, and gives up on a store that keeps losing data.
 const LONGEST_BLOCKED_OPEN: Duration = Duration::from_secs(30);
-/// How many requests without a reply are remembered.
-const MAX_UNANSWERED: usize = 16;
+const REMEMBERED_RENEWALS: usize = 16;
 
 pub(super) enum Outcome {
     Leased,
@@ -56,10 +55,12 @@ pub(super) struct Leaser {
     pub slots: Range<u64>,
     pub pinned: bool,
     pub max_lease_us: i64,
-    /// The renewals that were asked for since the last lease was granted, newest first. Each
-    /// writes a revision of its own, so a slot with that revision proves that it took effect. The
-    /// mark would prove nothing: another client can reach the same one.
-    pub unanswered: Mutex<Vec<HeldLease>>,
+    /// Tells a name that was lost with a colocated server's run from one that was dropped.
+    pub high_water: HighWater,
+    /// The latest renewals that were asked for, newest first. Each writes a revision of its own, so
+    /// a slot with that revision proves that it took effect. The mark would prove nothing: another
+    /// client can reach the same one.
+    pub renewals: Mutex<Vec<HeldLease>>,
 }
 
 pub(super) fn layout_of(snapshot: &Snapshot) -> Result<Layout> {
@@ -116,10 +117,23 @@ impl Leaser {
         }
     }
 
+    /// Asks for the server's run. If that is not the one that granted the lease, gets a lease from it.
+    pub async fn confirm(&self) -> Result<Outcome> {
+        // A reply to this handle or to another may have come since the draw that asked for this.
+        if self.issuer.is_freshly_confirmed() {
+            return Ok(Outcome::Leased);
+        }
+        let seen = (self.counter.look().await?).map_or_else(|seen| seen, |name| name.seen);
+        if seen.run == self.issuer.held_lease().and_then(|held| held.run()) {
+            return Ok(Outcome::Leased);
+        }
+        self.extend().await
+    }
+
     /// Renews the lease, or claims a slot if there is none or the renewal is refused.
     pub async fn extend(&self) -> Result<Outcome> {
-        if let Some(HeldLease { lease, .. }) = self.issuer.held_lease() {
-            match self.lease(lease.slot, Some(lease)).await? {
+        if let Some(held) = self.issuer.held_lease() {
+            match self.lease(held.lease.slot, Some(&held)).await? {
                 Outcome::Taken { .. } => {}
                 outcome => return Ok(outcome),
             }
@@ -157,12 +171,12 @@ impl Leaser {
         Ok(found.map(|slot| slot.mark).filter(|&mark| mark > now))
     }
 
-    /// The lease that `record` shows we were granted, though the reply did not arrive.
-    fn granted_unanswered(&self, record: &Snapshot) -> Option<LeasedTicks> {
+    /// The lease that `record` shows we were granted, whether or not the reply arrived.
+    fn proven_by(&self, record: &Snapshot) -> Option<LeasedTicks> {
         let wrote_it = |asked: &&HeldLease| {
             (asked.record.as_ref()).is_some_and(|sent| sent.revision == record.revision)
         };
-        lock(&self.unanswered)
+        lock(&self.renewals)
             .iter()
             .find(wrote_it)
             .map(|asked| asked.lease)
@@ -170,20 +184,23 @@ impl Leaser {
 
     /// Takes the ticks from now, or from the end of `held`, to the end of a new lease: all of them
     /// or none, so it fails if anyone else has been granted one.
-    async fn lease(&self, slot: u64, held: Option<LeasedTicks>) -> Result<Outcome> {
+    async fn lease(&self, slot: u64, held: Option<&HeldLease>) -> Result<Outcome> {
         let counter = self.counter.member(slot);
         let layout = &self.issuer.layout;
         for _ in 0..ROUNDS {
-            let lease_end = held.map(|lease| lease.to);
+            let lease_end = held.map(|held| held.lease.to);
             let name = || self.settle_name();
             let settled = recovery::settle_slot(&self.counter, &counter, layout, lease_end, name);
             let record = match settled.await? {
                 Slot::Ready(record) => *record,
                 Slot::Blocked(wait) => return Ok(Outcome::Blocked(wait)),
             };
-            // Such a lease is only built on. The store may have failed that renewal because it is not
-            // durable, and only a further write that succeeds shows that it is.
-            let held = self.granted_unanswered(&record).or(held);
+            // Another run may have lost our lease, and granted the same ticks to someone else.
+            let is_same_run = |run| self.definition.guarded || run == record.seen.run;
+            let held = held.filter(|held| is_same_run(held.run()));
+            // A proven lease is only built on. The store may have failed that renewal because it is
+            // not durable, and only a further write that succeeds shows that it is.
+            let held = self.proven_by(&record).or(held.map(|held| held.lease));
             let lease_end = held.map(|lease| lease.to);
             let now_us = if self.definition.guarded {
                 record.seen.time_us
@@ -216,30 +233,36 @@ impl Leaser {
             let granted = if held.is_some() {
                 after.revision = new_revision()?;
                 asked.record = Some(after.clone());
-                self.remember_unanswered(asked.clone());
+                self.remember(asked.clone());
                 recovery::grant_by_swap(&counter, &record, &after).await?
             } else {
                 asked.record = Some(after);
                 let ticks = to.abs_diff(from);
                 let request = counter.request(&record, ticks, ticks).floor(from).limit(to);
-                recovery::grant(&counter, &record, request).await?.is_some()
+                let grant = recovery::grant(&counter, &record, request).await?;
+                grant.map(|grant| grant.seen)
             };
-            if granted {
+            if granted.is_some_and(|seen| is_same_run(seen.run)) {
                 return Ok(self.install(asked));
             }
         }
         Err(contended())
     }
 
-    fn remember_unanswered(&self, asked: HeldLease) {
-        let mut unanswered = lock(&self.unanswered);
-        unanswered.insert(0, asked);
-        unanswered.truncate(MAX_UNANSWERED);
+    fn remember(&self, asked: HeldLease) {
+        let mut renewals = lock(&self.renewals);
+        renewals.insert(0, asked);
+        renewals.truncate(REMEMBERED_RENEWALS);
     }
 
     fn install(&self, granted: HeldLease) -> Outcome {
         let LeasedTicks { slot, from, to } = granted.lease;
-        lock(&self.unanswered).clear();
+        if let Some((confirmation, run)) = self.issuer.confirmation.as_ref().zip(granted.run())
+            && (self.issuer.held_lease()).is_some_and(|held| held.run() != Some(run))
+        {
+            self.counter.count_recovery();
+            confirmation.announce(run, self.counter.name());
+        }
         self.issuer.install(granted);
         self.issuer.count(|stats| stats.refills += 1);
         tracing::debug!(counter = self.counter.name(), slot, from, to, "leased");
@@ -261,7 +284,7 @@ impl Leaser {
 
     async fn settle_name(&self) -> Result<Snapshot> {
         let recreate = Some(&self.definition).filter(|_| self.recreate);
-        let name = recovery::settle(&self.counter, recreate, &HighWater::default()).await?;
+        let name = recovery::settle(&self.counter, recreate, &self.high_water).await?;
         same_setting("layout", Some(self.issuer.layout), layout_of(&name)?)?;
         if name.definition.guarded != self.definition.guarded {
             let problem = "it was created anew with another durability";

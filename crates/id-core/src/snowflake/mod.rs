@@ -29,7 +29,6 @@ use crate::draw::fast_or;
 use crate::model::{Definition, Kind, Layout, Lease};
 use crate::retry::retry;
 use crate::setting::same_setting;
-use crate::store::ServerRun;
 use crate::{HiSource, Result, Stats};
 
 /// Hands out time-ordered IDs under a worker number that it leases from a store.
@@ -110,7 +109,8 @@ impl Snowflake {
     }
 
     /// Draws one ID without waiting. `None` if the tick's sequence numbers are used up, the lease
-    /// has ended, or the handle is closed.
+    /// has ended, or the handle is closed. A [colocated](crate::Durability::Colocated) handle that
+    /// has been idle also gives `None`, until the store has answered.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
         let slow = |ticket| waiting::try_one(&self.issuer, Some(&self.renewer), ticket);
@@ -220,19 +220,6 @@ impl Open for Snowflake {
         let layout = layout_of(&snapshot)?;
         let guarded = snapshot.definition.guarded;
         same_setting("layout", config.layout, layout)?;
-        if !guarded
-            && snapshot
-                .seen
-                .run
-                .is_some_and(ServerRun::has_asynchronous_standby)
-        {
-            tracing::warn!(
-                counter = counter.name(),
-                "durability=colocated does not cover a Snowflake. If the asynchronous standby is \
-                 promoted and lacks a lease, two processes can get one worker number. Pin each \
-                 process's worker number, or replicate synchronously"
-            );
-        }
         let (source, clock_check) = if guarded {
             config.warn_if_not_recreated_alike(layout);
             (TimeSource::Store(counter.clone()), None)
@@ -240,16 +227,25 @@ impl Open for Snowflake {
             let clock_check = ClockCheck::at_open(&counter).await;
             (TimeSource::LocalChecked, Some(clock_check))
         };
-        let issuer = Arc::new(Issuer::new(layout, base.time.clone(), base.timeout, source));
+        let confirmation = counter.confirmation().filter(|_| !guarded).cloned();
+        let issuer = Issuer::new(
+            layout,
+            base.time.clone(),
+            base.timeout,
+            source,
+            confirmation,
+        );
+        let issuer = Arc::new(issuer);
         let leaser = Leaser {
             counter,
             issuer: Arc::clone(&issuer),
+            high_water: HighWater::at_open(&snapshot),
             definition: snapshot.definition,
             recreate: base.create_if_missing,
             slots: config.slots(&layout)?,
             pinned: config.worker.is_some(),
             max_lease_us: config.max_lease_us(&layout, guarded)?,
-            unanswered: Default::default(),
+            renewals: Default::default(),
         };
         leaser.begin().await?;
         let renewer = Arc::new(Renewer::start(leaser, clock_check));

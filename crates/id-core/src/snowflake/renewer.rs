@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 use tokio::time::{sleep, timeout};
@@ -86,9 +87,10 @@ impl Renewer {
         }
     }
 
-    /// Fails if the last attempt did, in a way that waiting is unlikely to cure.
+    /// Fails if the last attempt did, in a way that waiting is unlikely to cure, or makes worse.
     pub fn check_for_permanent_error(&self) -> Result<()> {
         match lock(&self.shared.supervisor).last_error() {
+            Some(error) if error.is_full_pool() => Err(error.clone()),
             Some(error) if !error.is_retryable() && error.kind() != ErrorKind::NoFreeWorker => {
                 Err(error.clone())
             }
@@ -147,20 +149,23 @@ impl Shared {
             let due_in_us = issuer
                 .held_lease()
                 .map_or(0, |held| held.renew_at_us - issuer.now_us());
-            if due_in_us > 0 {
+            let attempt = if issuer.take_wish_for_confirmation() && due_in_us > 0 {
+                self.leaser.confirm().left_future()
+            } else if due_in_us <= 0 {
+                self.leaser.extend().right_future()
+            } else {
                 let _ = timeout(duration(due_in_us), self.nudge.notified()).await;
                 continue;
-            }
+            };
             let span = tracing::debug_span!("renewal", counter = counter.name());
-            let outcome = once(counter.timeout(), self.leaser.extend())
-                .instrument(span)
-                .await;
+            let outcome = once(counter.timeout(), attempt).instrument(span).await;
             let error = outcome
                 .and_then(|outcome| self.leaser.explain(outcome))
                 .err();
             self.report(error.clone());
             match error {
                 None => backoff = Backoff::new(counter.timeout()),
+                Some(error) if error.is_full_pool() => {}
                 Some(error) if error.is_retryable() => backoff.pause().await,
                 Some(_) => sleep(REST.min(counter.timeout() / 2)).await,
             }

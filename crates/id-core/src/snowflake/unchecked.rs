@@ -61,6 +61,7 @@ impl UncheckedSnowflake {
             time,
             DEFAULT_TIMEOUT,
             TimeSource::Local,
+            None,
         ));
         let from = layout.checked_tick_at(issuer.now_us())?;
         let to = layout.ticks();

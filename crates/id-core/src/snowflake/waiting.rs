@@ -41,7 +41,7 @@ pub(super) fn try_one(
     if let Some(id) = issuer.look_again(ticket) {
         return Some(id);
     }
-    let (id, needs_renewer) = match issuer.take(1).ok()? {
+    let (id, needs_renewer) = match issuer.take(1, None).ok()? {
         Draw::Ready { run, renewal_due } => (Some(run.first), renewal_due),
         Draw::Wait(_) => (None, false),
         Draw::NoLease => (None, true),
@@ -131,7 +131,7 @@ impl<'a> Call<'a> {
             let renewal = self
                 .renewer
                 .map(|renewer| (renewer, renewer.attempt_finished()));
-            let pause = match issuer.take(most)? {
+            let pause = match issuer.take(most, self.waiting_since)? {
                 Draw::Ready { run, renewal_due } => {
                     if let Some(renewer) = self.renewer.filter(|_| renewal_due) {
                         renewer.wake();

@@ -4,6 +4,7 @@
 
 pub mod kit;
 
+mod confirmation;
 mod memory;
 mod reply;
 mod request;
@@ -16,6 +17,8 @@ use std::sync::Arc;
 pub use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 
+pub use self::confirmation::Confirmation;
+pub(crate) use self::confirmation::{Moment, Standing};
 pub use self::memory::MemoryStore;
 pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, ServerRun, Witness};
 pub use self::request::{Get, List, Reserve, Swap};
@@ -169,17 +172,17 @@ impl fmt::Debug for dyn HiSource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Durability {
-    /// It never does.
+    /// It never does. Nothing that a handle holds expires, and a loss stops the handles that see it.
     Trusted,
     /// It may, but then its [incarnation](Witness::incarnation) changes, or the whole
     /// [group](GROUP_SEPARATOR) of records vanishes.
     Guarded,
     /// It may, but only together with the rows that the IDs go into, which are on the same server.
-    /// Each reply names the server's [run](ServerRun).
+    /// Each reply names the server's [run](ServerRun). This is the default on PostgreSQL and MySQL.
     ///
-    /// **The promise is weaker: no two rows that the database keeps get the same ID.** As with
-    /// `nextval`, an ID whose row was lost may be given again. Draw an ID after its transaction has
-    /// begun, and use it only in that one. Counters are stored as trusted ones.
+    /// **No ID repeats while the database loses nothing. If it loses commits, no two rows that it
+    /// keeps share an ID.** As with `nextval`, draw an ID after its transaction has begun, and use
+    /// it only in that one. Counters are stored as trusted ones.
     Colocated,
 }
 

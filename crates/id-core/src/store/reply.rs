@@ -1,7 +1,11 @@
 //! What a store keeps, and what it answers.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::SystemTime;
+
+use tokio::time::Instant;
+
+use super::Confirmation;
 
 /// A random token, new whenever a record's definition changes or its mark is lowered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,21 +89,39 @@ impl Witness {
 pub struct ServerRun {
     digest: u64,
     has_asynchronous_standby: bool,
+    sent_at: Option<Instant>,
 }
 
 impl ServerRun {
     /// The run that this text stands for. Runs are equal if their texts are.
     pub fn new(text: &str) -> Self {
-        let mut hasher = DefaultHasher::new();
-        text.hash(&mut hasher);
         Self {
-            digest: hasher.finish(),
+            digest: digest(text),
             has_asynchronous_standby: false,
+            sent_at: None,
         }
     }
 
-    /// Says whether a standby that lacks some commits could replace this server. A generator that
-    /// colocation does not cover then warns when it is opened.
+    /// Says when the request left the store's queues, which must be before the run was read. The
+    /// reply then confirms the run as of that moment, and not as of the call.
+    #[must_use]
+    pub fn with_sent_at(self, sent_at: Instant) -> Self {
+        let sent_at = Some(sent_at);
+        Self { sent_at, ..self }
+    }
+
+    pub(super) fn sent_at(self) -> Option<Instant> {
+        self.sent_at
+    }
+
+    /// Another run for each `count`, so that a shared counter's set-back counts as a restart does.
+    pub(crate) fn after_losses(self, count: u64) -> Self {
+        let digest = digest((self.digest, count));
+        Self { digest, ..self }
+    }
+
+    /// Says whether a standby that lacks some commits could replace this server. A counter that
+    /// is shared with writers who hold blocks then warns when it is opened.
     #[must_use]
     pub fn with_asynchronous_standby(self, has_asynchronous_standby: bool) -> Self {
         Self {
@@ -111,6 +133,10 @@ impl ServerRun {
     pub(crate) fn has_asynchronous_standby(self) -> bool {
         self.has_asynchronous_standby
     }
+}
+
+fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 impl PartialEq for ServerRun {
@@ -129,6 +155,7 @@ pub struct Reply<T> {
     pub witness: Option<Witness>,
     /// The run of the server that answered, if the store is colocated.
     pub run: Option<ServerRun>,
+    pub(crate) confirmation: Option<Confirmation>,
 }
 
 impl<T> Reply<T> {
@@ -138,6 +165,7 @@ impl<T> Reply<T> {
             value,
             witness,
             run: None,
+            confirmation: None,
         }
     }
 
@@ -145,6 +173,13 @@ impl<T> Reply<T> {
     #[must_use]
     pub fn with_run(self, run: Option<ServerRun>) -> Self {
         Self { run, ..self }
+    }
+
+    /// Lets this reply confirm its run for all the counters of the store that owns `confirmation`.
+    #[must_use]
+    pub fn with_confirmation(mut self, confirmation: Confirmation) -> Self {
+        self.confirmation = Some(confirmation);
+        self
     }
 }
 

@@ -1,10 +1,14 @@
 //! What a colocated handle does between failovers, and after one.
 
 use futures_util::future::join_all;
-use id_core::ErrorKind::{InDoubt, Mismatch, NotFound, Refused};
+use id_core::ErrorKind::{InDoubt, NotFound, Refused};
 use id_core::store::{Get, List, Page, Record, Reply, Swap, async_trait};
-use id_core::{Durability, ExternalConfig, ExternalIds, HiLo, HiLoConfig, HiSource, MemoryStore};
-use id_core::{Refill, Result, Scheme, Sequence, SequenceConfig, Snowflake, admin};
+use id_core::{
+    Durability, ExternalConfig, ExternalIds, HiLo, HiLoConfig, HiSource, Keyed, MemoryStore,
+};
+use id_core::{
+    Refill, Result, Scheme, Sequence, SequenceConfig, Snowflake, SnowflakeConfig, admin,
+};
 use tokio::time::{Instant, sleep};
 
 use crate::support::{
@@ -45,12 +49,12 @@ async fn an_idle_handle_sends_nothing_and_then_keeps_its_block_for_one_request()
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_two_seconds_try_next_id_gives_none_and_ready_asks() {
+async fn after_half_a_second_try_next_id_gives_none_and_ready_asks() {
     let database = ReplicatedDatabase::default();
     let hilo = HiLo::open(database.clone(), hilo_config()).await.unwrap();
     let mut local = hilo.local();
     assert_eq!(local.next_id().await.unwrap(), 1);
-    sleep(secs(2)).await;
+    sleep(ms(500)).await;
     assert_eq!(local.try_next_id(), None);
     assert_eq!(hilo.try_next_id(), None);
     sleep(ms(10)).await;
@@ -66,9 +70,9 @@ async fn after_two_seconds_try_next_id_gives_none_and_ready_asks() {
 #[tokio::test(start_paused = true)]
 async fn a_step_of_the_wall_clock_or_a_suspend_ends_the_confirmation() {
     let faults: [fn(&TokioClock); 3] = [
-        |clock| clock.set_skew(500),
-        |clock| clock.set_skew(-500),
-        |clock| clock.suspend(ms(500)),
+        |clock| clock.set_skew(200),
+        |clock| clock.set_skew(-200),
+        |clock| clock.suspend(ms(200)),
     ];
     for fault in faults {
         let clock = TokioClock::new();
@@ -78,7 +82,7 @@ async fn a_step_of_the_wall_clock_or_a_suspend_ends_the_confirmation() {
             .unwrap();
         hilo.next_id().await.unwrap();
         fault(&clock);
-        sleep(ms(500)).await;
+        sleep(ms(200)).await;
         assert_eq!(hilo.try_next_id(), None);
         assert_eq!(hilo.next_id().await.unwrap(), 2);
     }
@@ -87,11 +91,11 @@ async fn a_step_of_the_wall_clock_or_a_suspend_ends_the_confirmation() {
 #[tokio::test(start_paused = true)]
 async fn a_handle_in_use_confirms_without_making_callers_wait() {
     let database = ReplicatedDatabase::default();
-    database.set_delay(|| ms(200));
+    database.set_delay(|| ms(50));
     let hilo = HiLo::open(database.clone(), hilo_config()).await.unwrap();
     for expected in 1..=90 {
         assert_eq!(hilo.next_id().await.unwrap(), expected);
-        sleep(ms(300)).await;
+        sleep(ms(75)).await;
     }
     assert_eq!(hilo.stats().waits, 1);
 }
@@ -144,7 +148,7 @@ async fn a_late_reply_serves_only_the_callers_who_waited_before_its_request() {
         hilo.next_id().await.unwrap()
     };
     let (earlier, later) = tokio::join!(hilo.next_id(), on_the_new_primary);
-    assert_eq!((earlier.unwrap(), later), (1, 101));
+    assert_eq!((earlier.unwrap(), later), (1, 100_201));
 }
 
 #[tokio::test(start_paused = true)]
@@ -160,27 +164,6 @@ async fn an_exhausted_counter_still_gives_what_is_held() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_a_failover_a_handle_goes_on_past_its_own_grants_and_says_so_once() {
-    let logs = Logs::capture();
-    let database = ReplicatedDatabase::default();
-    let hilo = HiLo::open(database.clone(), hilo_config()).await.unwrap();
-    let config = SequenceConfig::new("numbers")
-        .cache(10)
-        .clock(TokioClock::new());
-    let sequence = Sequence::create(database.clone(), config).await.unwrap();
-    let kept = database.commits();
-    hilo.next_id().await.unwrap();
-    sequence.next_value().await.unwrap();
-    database.fail_over(kept);
-    sleep(secs(2)).await;
-    assert_eq!(hilo.next_ids(2).await.unwrap(), [101, 102]);
-    assert_eq!(sequence.next_value().await.unwrap(), 11);
-    assert_eq!(hilo.stats().recoveries, 1);
-    assert_eq!(sequence.stats().recoveries, 1);
-    logs.assert_lines(1, &["WARN", "restarted or been replaced", "numbers"]);
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_record_that_was_lost_whole_is_created_again_only_if_the_config_allows() {
     let database = ReplicatedDatabase::default();
     let creates = Sequence::open(database.clone(), sequence_config().start(500))
@@ -190,8 +173,8 @@ async fn a_record_that_was_lost_whole_is_created_again_only_if_the_config_allows
     assert_eq!(creates.next_ids(3).await.unwrap(), [500, 501, 502]);
     database.fail_over(0);
     assert_fails(only_opens.next_value().await, NotFound, &[]);
-    assert_eq!(creates.next_value().await.unwrap(), 500);
-    assert_eq!(only_opens.next_value().await.unwrap(), 501);
+    assert_eq!(creates.next_value().await.unwrap(), 502 + 3 + 3000 + 1);
+    assert_eq!(only_opens.next_value().await.unwrap(), 3507);
 
     admin::drop(database.clone(), "ids").await.unwrap();
     assert_fails(creates.next_value().await, NotFound, &[]);
@@ -220,23 +203,94 @@ async fn a_counter_that_goes_back_within_a_run_is_in_doubt_and_stays_so() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_shared_counter_that_is_behind_after_a_failover_is_checked_at_each_call() {
+async fn after_a_failover_a_column_is_drawn_past_its_lost_grants_and_the_keys_ahead() {
     let database = ReplicatedDatabase::default();
     let shared = external(&database).await;
-    shared.next_id().await.unwrap();
-    database.fail_over(0);
-    sleep(secs(2)).await;
-    database.insert(&database.begin().unwrap(), 5).unwrap();
-    for _ in 0..2 {
-        assert_fails(
-            shared.next_id().await,
-            Mismatch,
-            &["largest key is 5", "idctl keys"],
-        );
+    for (key, next) in [(5, 101), (500, 501)] {
+        shared.next_id().await.unwrap();
+        database.fail_over(0);
+        sleep(ms(500)).await;
+        database.insert(&database.begin().unwrap(), key).unwrap();
+        assert_eq!(shared.next_id().await.unwrap(), next);
     }
-    while database.next_value() < 5 {}
-    assert_eq!(shared.next_id().await.unwrap(), 6);
-    assert_eq!(shared.stats().recoveries, 1);
+    assert_eq!(shared.stats().recoveries, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_for_one_counter_confirms_for_all_on_its_store() {
+    let database = ReplicatedDatabase::default();
+    let tenants = Keyed::new(database.clone(), hilo_config());
+    let (quiet, busy) = (
+        tenants.get("a").await.unwrap(),
+        tenants.get("b").await.unwrap(),
+    );
+    let elsewhere = HiLo::open(database.connect(), hilo_config()).await.unwrap();
+    tokio::try_join!(quiet.next_id(), elsewhere.next_id()).unwrap();
+    sleep(secs(60)).await;
+    busy.next_id().await.unwrap();
+    assert_eq!(
+        (quiet.try_next_id(), elsewhere.try_next_id()),
+        (Some(2), None)
+    );
+
+    database.fail_over(database.commits());
+    sleep(ms(500)).await;
+    busy.next_id().await.unwrap();
+    assert_eq!(quiet.try_next_id(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_confirmation_begins_when_its_request_leaves_the_queue() {
+    let database = ReplicatedDatabase::default();
+    let hilo = HiLo::open(database.clone(), hilo_config()).await.unwrap();
+    database.set_queue(|| secs(2));
+    hilo.next_id().await.unwrap();
+    sleep(ms(200)).await;
+    assert_eq!(hilo.try_next_id(), Some(2));
+    sleep(ms(300)).await;
+    assert_eq!(hilo.try_next_id(), None);
+}
+
+fn pinned_snowflake() -> SnowflakeConfig {
+    let config = SnowflakeConfig::new("events").datacenter(0).worker(0);
+    config.clock(TokioClock::new()).create_if_missing(true)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_snowflake_confirms_its_lease_even_on_a_slow_store() {
+    let database = ReplicatedDatabase::default();
+    let events = Snowflake::open(database.clone(), pinned_snowflake())
+        .await
+        .unwrap();
+    sleep(secs(30)).await;
+    while events.try_next_id().is_some() {
+        database.fail_over(database.commits());
+        sleep(ms(500)).await;
+    }
+    events.next_id().await.unwrap();
+    database.set_delay(|| ms(400));
+    for _ in 0..20 {
+        sleep(ms(500)).await;
+        events.next_id().await.unwrap();
+        assert_eq!(events.try_next_id(), None);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pinned_snowflake_goes_on_at_once_with_what_a_failover_kept_of_its_lease() {
+    let database = ReplicatedDatabase::default();
+    let events = Snowflake::open(database.clone(), pinned_snowflake())
+        .await
+        .unwrap();
+    sleep(secs(30)).await;
+    for lost in [0, 1] {
+        database.fail_over(database.commits() - lost);
+        sleep(ms(500)).await;
+        let began = Instant::now();
+        events.next_id().await.unwrap();
+        assert!(began.elapsed() < ms(300));
+    }
+    assert_eq!(events.stats().recoveries, 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -249,21 +303,19 @@ async fn a_failover_delays_a_caller_only_while_there_is_no_primary() {
     database.fail_over(1);
     let began = Instant::now();
     sequence.next_value().await.unwrap();
-    assert!(began.elapsed() < ms(2500));
+    assert!(began.elapsed() < ms(1000));
 }
 
 #[tokio::test(start_paused = true)]
 async fn open_warns_of_what_is_not_covered_where_a_standby_is_asynchronous() {
     let logs = Logs::capture();
     let database = ReplicatedDatabase::default();
-    for (name, warnings) in [("before", 0), ("after", 1)] {
-        Snowflake::create(database.clone(), name).await.unwrap();
+    for warnings in [0, 1] {
         ExternalIds::open(database.clone(), Scheme::HibernateHiLo(5))
             .await
             .unwrap();
         external(&database).await;
-        logs.assert_lines(warnings, &["WARN", "does not cover a Snowflake"]);
-        logs.assert_lines(warnings, &["WARN", "does not cover the blocks"]);
+        logs.assert_lines(warnings, &["WARN", "other writers hold blocks"]);
         database.add_asynchronous_standby();
     }
 }

@@ -9,8 +9,8 @@ use crate::dialect::Check;
 const SEES_ALL_CONNECTIONS: &str = "EXISTS (SELECT 1 FROM information_schema.USER_PRIVILEGES \
      WHERE PRIVILEGE_TYPE = 'PROCESS' AND REPLACE(GRANTEE, '''', '') = CURRENT_USER())";
 
-const FOR_A_REPLICA_THAT_LAGS: &str = "if the rows that get the IDs are on this server, use \
-     durability=colocated. If not, make sure that only a replica with every commit can be promoted. \
+const FOR_A_REPLICA_THAT_LAGS: &str = "if the rows that get the IDs are on this server, leave \
+     the durability out. If not, make sure that only a replica with every commit can be promoted. \
      Semi-synchronous replication without a timeout does that, except that on MariaDB, KILL QUERY \
      makes a waiting commit succeed in silence. Otherwise advance every counter after a failover, \
      before any client starts";
@@ -83,8 +83,8 @@ pub(super) fn replicates_out_of_order() -> Check {
                  @@replicate_ignore_table, @@replicate_wild_do_table, @@replicate_wild_ignore_table) <> '' */ \
              /*!80026 OR @@replica_parallel_workers > 1 AND NOT @@replica_preserve_commit_order */"
             .into(),
-        problem: "as a replica it would filter commits or apply them out of order, and \
-                  durability=colocated does not cover the promotion of such a replica",
+        problem: "as a replica it would filter commits or apply them out of order, and IDs can \
+                  repeat if such a replica is promoted",
         fix: "on each server that can be promoted, remove the replicate_* filters, and on MySQL \
               set replica_preserve_commit_order = ON"
             .into(),

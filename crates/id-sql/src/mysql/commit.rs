@@ -53,7 +53,7 @@ async fn only_read(
     batch: &Batch<'_>,
     mut statements: Vec<String>,
 ) -> Result<Committed, Fault> {
-    if !server.is_colocated() {
+    if !server.colocation.is_on() {
         return Ok(records::read(
             batch,
             &session.run(statements).await?.lines,

@@ -6,7 +6,7 @@ use id_core::{Error, ErrorKind};
 
 use super::commit::check_own_engine;
 use super::quoting::line;
-use super::server::{Cluster, IDLE_TIMEOUT, MySql, Notes};
+use super::server::{Cluster, IDLE_TIMEOUT, MySql, Notes, RUN};
 use crate::dialect::lock_slice;
 use crate::fault::{Fault, Missing};
 use crate::lines::line_of;
@@ -23,7 +23,7 @@ pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(),
             u64::MAX
         ),
         "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED".into(),
-        server.select_state(),
+        format!("SELECT {}", line("server", &["@@global.read_only"])),
         format!("SELECT {}", line("database", &["DATABASE()"])),
         format!("SELECT {}", line("version", &["VERSION()"])),
     ];
@@ -48,13 +48,13 @@ pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(),
     *session.notes() = notes;
     session.rollback = notes.end_transaction("ROLLBACK");
     server.writes_alone.store(notes.writes_alone, Relaxed);
-    if notes.writes_alone && server.is_colocated() {
-        let problem = "durability=colocated needs one server that takes all the writes, and this \
-                       one is a node of a Galera or TiDB cluster";
-        let remedy = "use durability=trusted, since such a cluster replicates before it commits";
-        return Err(Error::new(ErrorKind::Refused, problem)
-            .with_remedy(remedy)
-            .into());
+    if server.colocation.is_undecided() {
+        // In a cluster, several servers take writes, and each commit is replicated first.
+        let has_run = cluster.is_none()
+            && session
+                .can_run(format!("SELECT {}", line("run", &RUN)))
+                .await?;
+        server.colocation.decide(has_run);
     }
     if cluster == Some(Cluster::Galera) {
         // A read that lacks another node's commit would put a sound counter in doubt.

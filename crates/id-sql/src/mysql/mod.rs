@@ -26,6 +26,7 @@ use self::audit::select_if;
 use self::quoting::{from_hex, line, text};
 use self::server::{MySql, Notes};
 use crate::batch::{Batch, Committed};
+use crate::colocation::Colocation;
 use crate::dialect::{MAX_BATCH, Sql, ask_each, has_any};
 use crate::fault::{ErrorCodes, Fault, Missing};
 use crate::lines::lines_of;
@@ -36,6 +37,10 @@ use crate::source::location::{Counter, Location};
 impl Sql for MySql {
     fn error_codes(&self) -> ErrorCodes {
         error_codes::meaning
+    }
+
+    fn colocation(&self) -> &Colocation {
+        &self.colocation
     }
 
     fn rollback(&self) -> Vec<String> {
@@ -84,9 +89,9 @@ impl Sql for MySql {
 
     async fn audit(&self, session: &mut Session) -> Result<Vec<Finding>, Fault> {
         let mut checks = audit::crash_checks();
-        if self.is_colocated() {
+        if self.colocation.is_on() {
             let may_have_replica = has_any(session, audit::replica_checks(), select_if).await?;
-            self.may_have_replica.store(may_have_replica, Relaxed);
+            self.colocation.note_standby(may_have_replica);
             checks.push(audit::replicates_out_of_order());
         } else {
             checks.extend(audit::replica_checks());
@@ -94,6 +99,10 @@ impl Sql for MySql {
         let mut findings = ask_each(session, checks, select_if).await?;
         findings.extend(audit::of_cluster(*session.notes::<Notes>()));
         Ok(findings)
+    }
+
+    fn select_table(&self) -> String {
+        engine::select_engine(self.schema.as_deref(), &self.table_name)
     }
 
     async fn check_creation(&self, session: &mut Session) -> Result<(), Fault> {

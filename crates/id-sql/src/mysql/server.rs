@@ -1,18 +1,27 @@
 //! The store's place on MySQL, and how its transactions begin and end. Pure.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use id_core::store::ServerRun;
 use id_core::store::kit::StoreOptions;
 use id_core::{Durability, Error, ErrorKind, Result};
 
 use super::quoting::{line, qualified};
+use crate::colocation::Colocation;
 use crate::lines::line_of;
 use crate::settings::Settings;
 
 /// How long an idle connection is kept, in seconds: the servers' own default.
 pub(super) const IDLE_TIMEOUT: u64 = 28_800;
+
+/// The high bits of `UUID_SHORT` are the start time and the low byte of the server's ID. They also
+/// move once in 16 million calls, which costs a gap.
+pub(super) const RUN: [&str; 4] = [
+    "UUID_SHORT() >> 24",
+    "@@global.server_id",
+    "@@global.hostname",
+    "@@global.port",
+];
 
 pub(crate) struct MySql {
     pub schema: Option<String>,
@@ -22,8 +31,7 @@ pub(crate) struct MySql {
     pub options: StoreOptions,
     /// Whether the latest connection [writes alone](Notes::writes_alone).
     pub writes_alone: AtomicBool,
-    /// What the last audit of a colocated store found.
-    pub may_have_replica: AtomicBool,
+    pub colocation: Colocation,
 }
 
 /// A server on which two transactions can lock the same row, and both commit.
@@ -67,7 +75,7 @@ impl MySql {
             let problem = "durability=guarded cannot work on MySQL, because nothing there shows \
                            that a restart or a failover has lost a commit";
             return Err(Error::new(ErrorKind::Refused, problem).with_remedy(
-                "use durability=colocated if the rows that get the IDs are on this server, or \
+                "leave the durability out if the rows that get the IDs are on this server, or use \
                  durability=trusted on a server that loses no commit",
             ));
         }
@@ -77,12 +85,8 @@ impl MySql {
             table: qualified(settings.schema.as_deref(), &settings.table),
             options: settings.options,
             writes_alone: AtomicBool::new(false),
-            may_have_replica: AtomicBool::new(false),
+            colocation: Colocation::new(settings.options),
         })
-    }
-
-    pub fn is_colocated(&self) -> bool {
-        self.options.durability == Durability::Colocated
     }
 
     /// Rows stay locked for a round trip, and a client that freezes must not keep them.
@@ -98,18 +102,10 @@ impl MySql {
     }
 
     /// The line for [`check_writable`](Self::check_writable).
-    ///
-    /// The high bits of `UUID_SHORT` are the start time and the low byte of the server's ID. They
-    /// also move once in 16 million calls, which costs a gap.
     pub fn select_state(&self) -> String {
         let mut fields = vec!["@@global.read_only"];
-        if self.is_colocated() {
-            fields.extend([
-                "UUID_SHORT() >> 24",
-                "@@global.server_id",
-                "@@global.hostname",
-                "@@global.port",
-            ]);
+        if self.colocation.is_on() {
+            fields.extend(RUN);
         }
         format!("SELECT {}", line("server", &fields))
     }
@@ -124,8 +120,7 @@ impl MySql {
                 error.with_remedy("connect to the primary, or wait for the failover to end")
             );
         }
-        let run = self.is_colocated().then(|| ServerRun::new(fields.rest()));
-        Ok(run.map(|run| run.with_asynchronous_standby(self.may_have_replica.load(Relaxed))))
+        Ok((self.colocation.is_on()).then(|| self.colocation.run(fields.rest())))
     }
 }
 

@@ -85,7 +85,7 @@ pub(super) fn checks(server: &Postgres) -> Vec<Check> {
             fix: format!("REVOKE ALL ON {table} FROM anon, authenticated"),
         },
     ];
-    checks.extend(match server.options.durability {
+    checks.extend(match server.colocation.durability() {
         Durability::Guarded => hidden_loss_checks(),
         Durability::Colocated => vec![logical_replication()],
         _ => standby_checks(),
@@ -103,15 +103,15 @@ fn logical_replication() -> Check {
                  WHERE datname = current_database() AND subenabled)"
             .into(),
         problem: "it takes part in logical replication, which carries no sequence and may leave \
-                  out the counters, so durability=colocated does not cover a cutover",
+                  out the counters, so IDs can repeat after a cutover",
         fix: "before clients use the subscriber, run `idctl keys --raise` there, and check that \
               it has the counters' table and has caught up"
             .into(),
     }
 }
 
-const FOR_A_STANDBY_THAT_LAGS: &str = "if the rows that get the IDs are in this database, use \
-     durability=colocated. If not, replicate synchronously, or create the counters with \
+const FOR_A_STANDBY_THAT_LAGS: &str = "if the rows that get the IDs are in this database, \
+     leave the durability out. If not, replicate synchronously, or create the counters with \
      durability=guarded, which does not cover ExternalIds";
 
 /// The standbys whose promotion could lose a commit.

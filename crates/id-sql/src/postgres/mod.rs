@@ -13,16 +13,19 @@ pub(crate) mod server;
 mod sources;
 mod tables;
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use id_core::external::{Inspection, Take, Taken};
 use id_core::store::{Finding, List, async_trait};
-use id_core::{Durability, Result};
+use id_core::{Durability, Error, ErrorKind, Result};
 
 use self::quoting::literal;
-use self::server::{Postgres, read_only, run_and_commit, select_if};
+use self::server::{Postgres, begin, read_only, run_and_commit, select_if};
 use crate::batch::{Batch, Committed};
-use crate::dialect::{CHECK_OR_WAIT_LONGER, Sql, ask_each, has_any};
+use crate::colocation::Colocation;
+use crate::dialect::{Sql, ask_each, has_any};
 use crate::fault::{ErrorCodes, Fault, Missing};
 use crate::lines::{line_of, lines_of};
 use crate::session::Session;
@@ -34,10 +37,37 @@ impl Postgres {
         session: &mut Session,
         batch: &Batch<'_>,
     ) -> Result<Committed, Fault> {
-        let mut statements = self.begin_with(batch.lock_timeout);
+        let mut statements = begin(batch.lock_timeout);
         statements.extend(records::statements(&self.table, batch));
+        statements.extend(self.select_run_of_table());
         let lines = run_and_commit(session, statements).await?;
+        self.has_seen_table.store(true, Relaxed);
         Ok(records::read(batch, &lines, self.run_in(&lines)?)?)
+    }
+
+    /// A restore drops the table, or finds none, some time before it creates its own. If ours were
+    /// there by then, the dump's counters would be lost, and their rows would not.
+    async fn make_way_for_a_restore(&self, session: &mut Session) -> Result<(), Fault> {
+        // A dump that psql restores shows in no other way.
+        if self.has_seen_table.load(Relaxed) {
+            tokio::time::sleep(self.options.timeout.min(Duration::from_secs(3)) / 3).await;
+            self.has_seen_table.store(false, Relaxed);
+        }
+        let is_restoring = select_if(
+            "EXISTS (SELECT FROM pg_stat_activity \
+             WHERE datname = current_database() AND application_name = 'pg_restore')",
+        );
+        // A role that may not look must not be locked out for good.
+        let found = match session.run(is_restoring).await {
+            Err(fault) if !fault.error.is_retryable() => false,
+            output => !output?.lines.is_empty(),
+        };
+        if found {
+            let problem = "the table of counters is missing while pg_restore is running";
+            let error = Error::new(ErrorKind::Unavailable, problem);
+            return Err(error.with_remedy("wait for the restore to end").into());
+        }
+        Ok(())
     }
 
     /// Refuses a server on which guarded counters would not notice a loss.
@@ -90,6 +120,10 @@ impl Sql for Postgres {
         error_codes::meaning
     }
 
+    fn colocation(&self) -> &Colocation {
+        &self.colocation
+    }
+
     fn rollback(&self) -> Vec<String> {
         vec!["ROLLBACK".into()]
     }
@@ -102,13 +136,18 @@ impl Sql for Postgres {
         Ok(())
     }
 
-    fn timeout_remedy(&self) -> &'static str {
-        if !self.is_colocated() {
-            return CHECK_OR_WAIT_LONGER;
-        }
-        "check it, or raise timeout_ms. Behind a pooler such as PgBouncer, the store needs a pool \
-         of its own, since callers that wait for an ID inside their transactions can hold every \
-         server connection"
+    fn keep_seat(&self) -> Option<Vec<String>> {
+        let timeout_ms = self.options.timeout.as_millis();
+        self.colocation.is_on().then(|| {
+            vec![
+                // At this level, a transaction holds no snapshot between its statements.
+                "BEGIN ISOLATION LEVEL READ COMMITTED".into(),
+                // A client that freezes must not keep the connection.
+                format!("SET LOCAL idle_in_transaction_session_timeout = {timeout_ms}"),
+                "SELECT 'seat first' AS line WHERE pg_try_advisory_xact_lock(7594314933298426739)"
+                    .into(),
+            ]
+        })
     }
 
     async fn prepare(&self, session: &mut Session) -> Result<(), Fault> {
@@ -119,8 +158,12 @@ impl Sql for Postgres {
         if self.options.durability == Durability::Guarded {
             self.check_that_a_loss_shows(session).await?;
         }
+        if self.colocation.is_undecided() {
+            self.colocation
+                .decide(session.can_run(Self::probe_run()).await?);
+        }
         // A crash would take the counters back, and leave the rows.
-        if self.is_colocated()
+        if self.colocation.is_on()
             && let Some(risk) = audit::unlogged_table(self).ask(session, select_if).await?
         {
             self.options.refuse_unless_accepted(&risk)?;
@@ -134,12 +177,14 @@ impl Sql for Postgres {
             result => return result,
         }
         if batch.creations.is_empty() {
-            let look = records::find_table(&self.table, batch.wants_witness);
+            let mut look = Vec::from_iter(self.select_run_of_table());
+            look.extend(records::find_table(&self.table, batch.wants_witness));
             let lines = self.transact(session, look).await?;
             if line_of(&lines, "table").is_err() {
                 return Ok(records::read(batch, &lines, self.run_in(&lines)?)?);
             }
         } else {
+            self.make_way_for_a_restore(session).await?;
             // Only now, because a role without CREATE fails this even if the table exists.
             self.transact(session, records::create_table(&self.table))
                 .await?;
@@ -158,13 +203,18 @@ impl Sql for Postgres {
 
     async fn audit(&self, session: &mut Session) -> Result<Vec<Finding>, Fault> {
         let mut findings = ask_each(session, audit::checks(self), select_if).await?;
-        if self.is_colocated() {
+        if self.colocation.is_on() {
             let has_standby = has_any(session, audit::standby_checks(), select_if).await?;
-            self.has_asynchronous_standby.store(has_standby, Relaxed);
+            self.colocation.note_standby(has_standby);
         } else {
             findings.extend(self.check_that_warnings_show(session).await?);
         }
         Ok(findings)
+    }
+
+    fn select_table(&self) -> String {
+        let table = catalog::relation(&self.schema, &self.table_name);
+        select_if(&format!("{table} IS NOT NULL")).remove(0)
     }
 
     async fn check_creation(&self, session: &mut Session) -> Result<(), Fault> {
@@ -173,6 +223,7 @@ impl Sql for Postgres {
             Err(fault) if fault.is_missing(Missing::Table) => {}
             result => return result.map(drop),
         }
+        self.make_way_for_a_restore(session).await?;
         let statements = [records::create_table(&self.table), write_nothing].concat();
         self.transact(session, statements).await.map(drop)
     }
@@ -196,5 +247,21 @@ impl Sql for Postgres {
         request: Take,
     ) -> Result<Taken, Fault> {
         sources::take(self, session, at, request).await
+    }
+
+    async fn largest_key(
+        &self,
+        session: &mut Session,
+        at: &Location,
+        values: RangeInclusive<i64>,
+        step: i64,
+    ) -> Result<Option<i64>, Fault> {
+        let steps = catalog::Steps {
+            min: values.start().to_string(),
+            max: values.end().to_string(),
+            increment: step.to_string(),
+            sample: values.start().to_string(),
+        };
+        sources::largest_key(self, session, at, Some(&steps)).await
     }
 }

@@ -44,6 +44,7 @@ pub(super) async fn take(
     request: Take,
 ) -> Result<Option<Taken>, Fault> {
     let mut statements = vec![draw(sequence, request)];
+    statements.extend(server.select_run());
     if request.count > 0 {
         statements.push(format!(
             "SELECT concat('flushed ', {FORCE_LOG_FLUSH}, {DURABLY}) AS line"

@@ -1,14 +1,14 @@
 //! The store's place on PostgreSQL, and how its transactions begin and end.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use id_core::store::ServerRun;
 use id_core::store::kit::StoreOptions;
-use id_core::{Durability, Error, ErrorKind, Result};
+use id_core::{Error, ErrorKind, Result};
 
-use super::quoting::qualified;
+use super::quoting::{literal, qualified};
+use crate::colocation::Colocation;
 use crate::dialect::lock_slice;
 use crate::driver::Output;
 use crate::fault::Fault;
@@ -24,11 +24,13 @@ pub(super) const DURABLY: &str = "CASE current_setting('synchronous_commit') \
 /// Long enough for another client's quick transaction, whose lock then leaves no error in the log.
 const PASSING_LOCK_WAIT: Duration = Duration::from_millis(10);
 
-/// When the server was started, and whether this transaction is read-only. A promotion keeps that
-/// time, but the standby's differs from the primary's.
-const SELECT_RUN: &str = "SELECT concat_ws(' ', 'server', \
-     (date_part('epoch', pg_postmaster_start_time()) * 1000000)::bigint, \
-     current_setting('transaction_read_only')) AS line";
+/// When the server was started. A promotion keeps that time, but the standby's differs from the
+/// primary's.
+const STARTED: &str = "(date_part('epoch', pg_postmaster_start_time()) * 1000000)::bigint";
+
+/// Differs in a database that was dropped and created again, also as a copy. It is planned far
+/// quicker than a subquery for the database's OID.
+const DATABASE: &str = "pg_relation_filepath('pg_catalog.pg_class')";
 
 pub(crate) struct Postgres {
     pub schema: String,
@@ -36,8 +38,9 @@ pub(crate) struct Postgres {
     /// Quoted, and with its schema, so that no role's search path leads to a second table.
     pub table: String,
     pub options: StoreOptions,
-    /// What the last audit of a colocated store found.
-    pub has_asynchronous_standby: AtomicBool,
+    pub colocation: Colocation,
+    /// Whether a statement has found the table since this store last found it missing.
+    pub has_seen_table: AtomicBool,
 }
 
 impl Postgres {
@@ -48,46 +51,58 @@ impl Postgres {
             table: qualified(schema, &settings.table),
             table_name: settings.table.clone(),
             options: settings.options,
-            has_asynchronous_standby: AtomicBool::new(false),
+            colocation: Colocation::new(settings.options),
+            has_seen_table: AtomicBool::new(false),
         }
     }
 
     pub fn begin(&self, session: &Session) -> Vec<String> {
         let slice = lock_slice(self.options.timeout);
         if session.waits_for_locks {
-            self.begin_with(slice)
+            begin(slice)
         } else {
-            self.begin_with(slice.min(PASSING_LOCK_WAIT))
+            begin(slice.min(PASSING_LOCK_WAIT))
         }
     }
 
-    /// The run is read in each transaction, since a pooler keeps our connection across a failover.
-    pub fn begin_with(&self, lock_timeout: Duration) -> Vec<String> {
-        let mut statements = begin(lock_timeout);
-        if self.is_colocated() {
-            statements.push(SELECT_RUN.into());
-        }
-        statements
+    /// The run for another application's counter. It is read in each transaction, since a pooler
+    /// keeps our connection across a failover.
+    pub fn select_run(&self) -> Option<String> {
+        self.select_run_of(STARTED)
     }
 
-    pub fn is_colocated(&self) -> bool {
-        self.options.durability == Durability::Colocated
+    /// The run for our own counters, to which a table that was restored or created again is another.
+    /// It must follow the statements on that table, whose locks then keep it from being replaced.
+    pub fn select_run_of_table(&self) -> Option<String> {
+        let table = literal(&self.table);
+        self.select_run_of(&format!("{STARTED}, {DATABASE}, to_regclass({table})::oid"))
+    }
+
+    /// A statement that fails on a server that has no run to show.
+    pub fn probe_run() -> String {
+        format!("SELECT concat({STARTED}, {DATABASE}) AS line")
+    }
+
+    fn select_run_of(&self, fields: &str) -> Option<String> {
+        self.colocation.is_on().then(|| {
+            format!(
+                "SELECT concat_ws(' ', 'server', current_setting('transaction_read_only'), \
+                 {fields}) AS line"
+            )
+        })
     }
 
     /// The run in a transaction's lines. An old primary is often fenced by making it read-only, and
     /// must then confirm nothing.
     pub fn run_in(&self, lines: &[String]) -> Result<Option<ServerRun>> {
-        if !self.is_colocated() {
+        if !self.colocation.is_on() {
             return Ok(None);
         }
         let mut fields = line_of(lines, "server")?;
-        let run = ServerRun::new(fields.word());
         if fields.word() != "off" {
             return Err(read_only());
         }
-        Ok(Some(run.with_asynchronous_standby(
-            self.has_asynchronous_standby.load(Relaxed),
-        )))
+        Ok(Some(self.colocation.run(fields.rest())))
     }
 
     /// Runs the statements as one transaction.

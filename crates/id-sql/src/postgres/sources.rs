@@ -9,10 +9,10 @@ use super::quoting::{identifier, literal};
 use super::server::{Postgres, select_if};
 use super::{sequences, tables};
 use crate::dialect::has_any;
-use crate::fault::Fault;
+use crate::fault::{Blame, Fault};
 use crate::lines::lines_of;
 use crate::session::Session;
-use crate::source::errors::missing;
+use crate::source::errors::{missing, under_row_security};
 use crate::source::location::{Counter, Location};
 
 pub(super) async fn inspect(
@@ -26,39 +26,77 @@ pub(super) async fn inspect(
     }
     warn_if_wrongly_guarded(server, session).await?;
     let mut max_key = i64::MAX;
-    let mut largest = None;
-    let mut checked = Vec::new();
+    let mut hidden = Vec::new();
     for keys in &at.keys {
         let described = tables::describe(server, session, schema, keys).await?;
         max_key = max_key.min(described.max);
-        if !at.checks_keys {
-            continue;
-        }
-        let hides_rows = described.hides_rows;
-        let key = tables::find_largest_key(server, session, schema, keys, "TRUE", hides_rows);
-        largest = largest.max(key.await?);
-        if hides_rows {
+        if described.hides_rows && at.checks_keys {
             tracing::warn!(
                 "row security may hide the largest key of {keys}, so a wrong scheme can go unnoticed"
             );
+            hidden.push(&keys.table);
         }
-        checked.push((keys, hides_rows));
     }
-    // The counter comes last. Read after it, a key could rightly be above it.
-    let look = Take::new(0, 0, 0);
-    let counter = take(server, session, at, look).await?.before;
+    let is_columns_own = matches!(at.counter, Counter::Column(_));
+    let mut inspection = match read_keys(server, session, at, max_key).await {
+        Err(fault)
+            if fault.blame == Blame::TooSlow && is_columns_own && !fault.may_have_committed =>
+        {
+            let mut unread = Inspection::new(look(server, session, at).await?).keys(None, max_key);
+            unread.has_unread_keys = true;
+            unread
+        }
+        Err(fault) if !hidden.is_empty() => {
+            return Err(under_row_security(hidden[0], ", or call `unchecked`")(
+                fault,
+            ));
+        }
+        inspection => inspection?,
+    };
+    inspection.is_columns_own = is_columns_own;
+    Ok(inspection)
+}
+
+/// The counter comes last. Read after it, a key could rightly be above it.
+async fn read_keys(
+    server: &Postgres,
+    session: &mut Session,
+    at: &Location,
+    max_key: i64,
+) -> Result<Inspection, Fault> {
+    let largest = largest_key(server, session, at, None).await?;
+    let counter = look(server, session, at).await?;
     let Some(ahead) = values_ahead(&counter).filter(|_| largest > counter.last) else {
         return Ok(Inspection::new(counter).keys(largest, max_key));
     };
-    let mut largest_own = None;
-    for (keys, hides_rows) in checked {
-        let is_own = ahead.could_give(&identifier(&keys.name));
-        let key = tables::find_largest_key(server, session, schema, keys, &is_own, hides_rows);
-        largest_own = largest_own.max(key.await?);
-    }
-    let counter = take(server, session, at, look).await?.before;
-    let inspection = Inspection::new(counter).keys(largest, max_key);
+    let largest_own = largest_key(server, session, at, Some(&ahead)).await?;
+    let inspection = Inspection::new(look(server, session, at).await?).keys(largest, max_key);
     Ok(inspection.with_largest_own_key(largest_own))
+}
+
+async fn look(
+    server: &Postgres,
+    session: &mut Session,
+    at: &Location,
+) -> Result<CounterState, Fault> {
+    Ok(take(server, session, at, Take::new(0, 0, 0)).await?.before)
+}
+
+/// The largest of the keys that are checked, or of those `among` some values.
+pub(super) async fn largest_key(
+    server: &Postgres,
+    session: &mut Session,
+    at: &Location,
+    among: Option<&Steps>,
+) -> Result<Option<i64>, Fault> {
+    let schema = at.schema.as_ref().unwrap_or(&server.schema);
+    let mut largest = None;
+    for keys in at.keys.iter().filter(|_| at.checks_keys) {
+        let condition = among.map_or("TRUE".into(), |it| it.could_give(&identifier(&keys.name)));
+        let key = tables::find_largest_key(server, session, schema, keys, &condition);
+        largest = largest.max(key.await?);
+    }
+    Ok(largest)
 }
 
 /// The values that an ascending sequence can still give. One that shows no last value may have been
@@ -116,8 +154,8 @@ async fn warn_if_wrongly_guarded(server: &Postgres, session: &mut Session) -> Re
     {
         tracing::warn!(
             "the server seems to have an asynchronous standby, and durability=guarded does not \
-             cover ExternalIds, whose IDs can repeat if it is promoted; use durability=colocated, \
-             or replicate synchronously"
+             cover ExternalIds, whose IDs can repeat if it is promoted; leave the durability \
+             out, or replicate synchronously"
         );
     }
     Ok(())

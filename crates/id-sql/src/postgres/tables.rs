@@ -69,7 +69,6 @@ pub(super) async fn find_largest_key(
     schema: &str,
     keys: &Column,
     condition: &str,
-    hides_rows: bool,
 ) -> Result<Option<i64>, Fault> {
     let limit_ms = server.options.timeout.as_millis().div_ceil(2);
     let statements = vec![
@@ -80,10 +79,7 @@ pub(super) async fn find_largest_key(
             qualified(schema, &keys.table)
         ),
     ];
-    let mut lines = server.transact(session, statements).await;
-    if hides_rows {
-        lines = lines.map_err(under_row_security(&keys.table, ", or call `unchecked`"));
-    }
+    let lines = server.transact(session, statements).await;
     Ok(largest_key(&lines.map_err(of_key_check(keys))?)?)
 }
 
@@ -132,6 +128,7 @@ pub(super) async fn add(
         needs(format!("SELECT and UPDATE on {table}"))(fault)
     };
     let mut statements = server.begin(session);
+    statements.extend(server.select_run());
     // The row stays locked for a round trip, and a client that freezes must not keep it.
     let timeout_ms = server.options.timeout.as_millis();
     statements.push(format!(

@@ -21,7 +21,7 @@ use super::policy::{MAX_QUEUED, Policy, TICK};
 use crate::batch::{Answer, Batch, Request};
 use crate::dialect::{Sql, lock_slice};
 use crate::fault::{Blame, Fault};
-use crate::pool::{Pool, Purpose};
+use crate::pool::{Pool, Purpose, spawn};
 use crate::session::Session;
 
 /// How long a batch waits for a lock that it cannot skip, while other requests wait behind it.
@@ -31,7 +31,7 @@ const LOOK_FOR_CALLERS: Duration = Duration::from_millis(100);
 const MAX_TAKEOVERS: usize = 16;
 
 pub(crate) struct Scheduler {
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
     policy: Mutex<Policy<Sender>>,
 }
 
@@ -50,7 +50,7 @@ impl Caller for Sender {
 }
 
 impl Scheduler {
-    pub fn new(pool: Pool) -> Arc<Self> {
+    pub fn new(pool: Arc<Pool>) -> Arc<Self> {
         let policy = Mutex::new(Policy::new(pool.timeout));
         Arc::new(Self { pool, policy })
     }
@@ -209,7 +209,11 @@ impl Scheduler {
         }
         let batch = batch_of(&jobs, turn.lane, pool.timeout);
         let transaction = async {
-            let result = pool.sql.commit(working.session(), &batch).await;
+            let sent_at = Instant::now();
+            let mut result = pool.sql.commit(working.session(), &batch).await;
+            if let Ok(committed) = &mut result {
+                committed.run = committed.run.map(|run| run.with_sent_at(sent_at));
+            }
             working.finish(result).await
         };
         let is_awaited = || jobs.iter().any(|job| !job.caller.has_left());
@@ -302,13 +306,6 @@ impl Drop for Task {
         if !self.has_ended {
             self.scheduler.step(Event::TaskLost(self.turn));
         }
-    }
-}
-
-/// Without a runtime the task is dropped, as it is by a runtime that is shutting down.
-fn spawn(task: impl Future<Output = ()> + Send + 'static) {
-    if let Ok(runtime) = Handle::try_current() {
-        runtime.spawn(task);
     }
 }
 

@@ -5,10 +5,12 @@ pub(crate) mod errors;
 pub(crate) mod location;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use id_core::external::{Inspection, Take, Taken};
 use id_core::store::async_trait;
 use id_core::{Error, ErrorKind, ExternalSource, Result};
+use tokio::time::Instant;
 
 use self::columns::{Column, RowValue, TableCounter};
 use self::location::{Counter, Location};
@@ -182,7 +184,22 @@ impl ExternalSource for Source {
         let store = &self.store;
         store
             .run_for_source(&self.name, &self.at, |sql, session, at| {
-                sql.take(session, at, request)
+                Box::pin(async move {
+                    let sent_at = Instant::now();
+                    let mut taken = sql.take(session, at, request).await?;
+                    taken.before.run = taken.before.run.map(|run| run.with_sent_at(sent_at));
+                    Ok(taken)
+                })
+            })
+            .await
+    }
+
+    async fn largest_key(&self, values: RangeInclusive<i64>, step: i64) -> Result<Option<i64>> {
+        self.check()?;
+        let store = &self.store;
+        store
+            .run_for_source(&self.name, &self.at, |sql, session, at| {
+                sql.largest_key(session, at, values.clone(), step)
             })
             .await
     }

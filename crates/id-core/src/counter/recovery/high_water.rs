@@ -1,11 +1,12 @@
 //! What a handle remembers of its own grants, so that it notices a store that has gone back.
 //!
 //! This is the only guard on a trusted store, and the last one on a guarded store. On a colocated
-//! store it holds within one run of the server.
+//! store it holds within one run of the server, and from one run to the next it decides the jump.
 
 use std::iter;
 use std::sync::Mutex;
 
+use super::jump::Furthest;
 use crate::counter::{Grant, Seen, Snapshot};
 use crate::lock::lock;
 use crate::model::{Doubt, Kind};
@@ -33,6 +34,11 @@ pub(crate) struct Reached {
     replaced: Box<[Revision]>,
     /// A revision whose mark was seen too low. Discarded grants may since have raised that mark.
     rolled_back: Option<Revision>,
+    /// The only part that outlasts the run. `None` if the handle is not colocated.
+    furthest: Option<Furthest>,
+    /// Where the next run stood when it first answered. The grant that was discarded for showing a
+    /// loss has raised that mark since.
+    next_run_at: Option<Position>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,10 +51,12 @@ impl HighWater {
     /// For a handle that has just found its record. A guarded counter keeps its own rules, and
     /// follows no run.
     pub fn at_open(snapshot: &Snapshot) -> Self {
-        Self(Mutex::new(Reached {
+        let mut reached = Reached {
             run: snapshot.seen.run.filter(|_| !snapshot.definition.guarded),
             ..Reached::default()
-        }))
+        };
+        reached.see(snapshot, snapshot.mark, 0);
+        Self(Mutex::new(reached))
     }
 
     /// The run that a reply named, if this handle follows runs.
@@ -56,15 +64,16 @@ impl HighWater {
         seen.run.filter(|_| lock(&self.0).run.is_some())
     }
 
-    /// Forgets all that was seen under the run of `before`, unless that has been done already.
+    /// Leaves the run of `before`, unless that has been done already.
     pub(super) fn enter_run(&self, before: &Reached, seen: &Seen) {
         let mut now = lock(&self.0);
         if now.run == before.run {
-            *now = Reached {
-                run: seen.run,
-                ..Reached::default()
-            };
+            now.enter_run(seen);
         }
+    }
+
+    pub(super) fn note_reading(&self, snapshot: &Snapshot) {
+        lock(&self.0).see(snapshot, snapshot.mark, 0);
     }
 
     pub fn reached(&self) -> Reached {
@@ -73,20 +82,21 @@ impl HighWater {
 
     /// Notes that a HiLo was granted IDs up to `last_id`, from a mark that stood at `found_id`.
     ///
-    /// Returns false if the mark had gone back, or the run has changed. The caller must then discard
-    /// the grant, and the next [`settle`](super::settle) puts the doubt on record or follows the run.
+    /// Returns false if the mark had gone back. The caller must then discard the grant, and the next
+    /// [`settle`](super::settle) puts the doubt on record or jumps.
     pub fn accept_ids(
         &self,
         before: &Reached,
-        revision: Revision,
+        snapshot: &Snapshot,
         grant: &Grant,
         found_id: i64,
         last_id: i64,
     ) -> bool {
         let mut now = lock(&self.0);
-        if before.has_other_run_than(&grant.seen) || now.has_other_run_than(&grant.seen) {
+        let revision = snapshot.revision;
+        let Some(before) = now.follow(before, snapshot, grant) else {
             return false;
-        }
+        };
         if before.value.is_some_and(|highest| found_id < highest) {
             now.rolled_back = Some(revision);
         } else {
@@ -101,14 +111,15 @@ impl HighWater {
     pub fn accept_positions(
         &self,
         before: &Reached,
-        revision: Revision,
+        snapshot: &Snapshot,
         grant: &Grant,
         last_value: Option<i64>,
     ) -> bool {
         let mut now = lock(&self.0);
-        if before.has_other_run_than(&grant.seen) || now.has_other_run_than(&grant.seen) {
+        let revision = snapshot.revision;
+        let Some(before) = now.follow(before, snapshot, grant) else {
             return false;
-        }
+        };
         if before.is_beyond(revision, grant.found) {
             now.rolled_back = Some(revision);
         }
@@ -133,6 +144,51 @@ impl HighWater {
 }
 
 impl Reached {
+    fn enter_run(&mut self, seen: &Seen) {
+        *self = Self {
+            run: seen.run,
+            furthest: self.furthest,
+            ..Self::default()
+        };
+    }
+
+    fn see(&mut self, record: &Snapshot, mark: i64, block: u64) {
+        if self.run.is_some() {
+            self.furthest = Some(Furthest::after(self.furthest, record, mark, block));
+        }
+    }
+
+    /// What to check a grant against, or `None` if it is to be discarded. A grant from the next run
+    /// is used if it shows no loss, so that a clean restart skips no number.
+    fn follow(&mut self, before: &Self, record: &Snapshot, grant: &Grant) -> Option<Self> {
+        if self.run != before.run {
+            return None;
+        }
+        let mut before = before.clone();
+        if self.has_other_run_than(&grant.seen) {
+            let revision = record.revision;
+            let mark = grant.found;
+            if self
+                .jump(record.definition.kind, Some(revision), mark)
+                .is_some()
+            {
+                self.next_run_at.get_or_insert(Position { revision, mark });
+                return None;
+            }
+            self.enter_run(&grant.seen);
+            before = self.clone();
+        }
+        self.see(record, grant.to, grant.to.abs_diff(grant.from));
+        Some(before)
+    }
+
+    /// See [`Furthest::jump`].
+    pub(super) fn jump(&self, kind: Kind, revision: Option<Revision>, found: i64) -> Option<i64> {
+        let first_answer = self.next_run_at.filter(|it| Some(it.revision) == revision);
+        let found = first_answer.map_or(found, |it| it.mark.min(found));
+        self.furthest?.jump(kind, revision, found)
+    }
+
     pub(super) fn has_other_run_than(&self, seen: &Seen) -> bool {
         self.run.is_some() && self.run != seen.run
     }
@@ -142,7 +198,7 @@ impl Reached {
         self.replaced.contains(&revision) || self.mark_at(revision) > Some(mark)
     }
 
-    pub(super) fn mark_at(&self, revision: Revision) -> Option<i64> {
+    fn mark_at(&self, revision: Revision) -> Option<i64> {
         let position = self
             .position
             .filter(|position| position.revision == revision)?;

@@ -26,11 +26,12 @@
 //! jump would not do: the jump itself can be lost. For any other counter, an operator gives the
 //! bound ([`recover`]). [`slot`] adds two shortcuts for Snowflakes.
 //!
-//! A colocated store makes another promise, whose argument is in `refill/confirmation.rs`. There,
-//! [`settle`] follows the server to its new run in place of doubting the counter.
+//! A colocated store makes another promise, whose argument is in `store/confirmation.rs`. There,
+//! [`settle`] follows the server to its new run, with a [`jump`] in place of a doubt.
 
 mod doubt;
 mod high_water;
+mod jump;
 mod manual;
 mod slot;
 mod stamps;
@@ -39,7 +40,6 @@ use futures_util::TryFutureExt;
 use tokio::time::Instant;
 
 pub(crate) use self::high_water::HighWater;
-use self::high_water::Reached;
 pub(crate) use self::manual::{
     Past, check_implicit_creation, check_is_past, check_recovery, recover,
 };
@@ -52,19 +52,14 @@ use crate::model::{Definition, Doubt, Kind, time_bounds};
 use crate::retry::{Backoff, ROUNDS, contended};
 use crate::store::Reserve;
 
-/// Reserves at `snapshot`'s revision. `None` if that is refused, or the counter is now in doubt, or
-/// another run of a colocated server has answered.
+/// Reserves at `snapshot`'s revision. `None` if that is refused, or the counter is now in doubt.
 pub(crate) fn grant(
     counter: &Counter,
     snapshot: &Snapshot,
     request: Reserve,
 ) -> impl Future<Output = Result<Option<Grant>>> + Send {
-    let has_same_run =
-        |grant: &Grant| snapshot.definition.guarded || grant.seen.run == snapshot.seen.run;
-    counter.reserve(request).map_ok(move |grant| {
-        let grant = grant.filter(has_same_run);
-        grant.filter(|grant| !snapshot.definition.in_doubt(&grant.seen))
-    })
+    let is_sound = |grant: &Grant| !snapshot.definition.in_doubt(&grant.seen);
+    (counter.reserve(request)).map_ok(move |grant| grant.filter(is_sound))
 }
 
 /// Reads the record until it is not in doubt, recovering it if the clock can. `recreate` is what to
@@ -85,14 +80,27 @@ pub(crate) async fn settle(
                     recreate.filter(|definition| was_lost || definition.recovers_alone());
                 counter.set_vanished(definition.is_none());
                 let definition = definition.ok_or_else(not_found)?;
-                create(counter, definition, definition.kind.first_mark()).await?;
+                let first_mark = definition.kind.first_mark();
+                let jump = reached.jump(definition.kind, None, first_mark);
+                let created = create(counter, definition, jump.unwrap_or(first_mark)).await?;
+                if created && jump.is_some() {
+                    log_jump(counter);
+                }
                 was_missing = true;
                 continue;
             }
         };
         counter.set_vanished(false);
         if reached.has_other_run_than(&snapshot.seen) {
-            follow_run(counter, &snapshot, high_water, &reached).await?;
+            let revision = (!was_missing).then_some(snapshot.revision);
+            if let Some(mark) = reached.jump(snapshot.definition.kind, revision, snapshot.mark) {
+                let raise = counter.request(&snapshot, 0, 0).floor(mark);
+                if counter.reserve(raise).await?.is_none() {
+                    continue;
+                }
+                log_jump(counter);
+            }
+            high_water.enter_run(&reached, &snapshot.seen);
             continue;
         }
         let unrecorded = reached.unrecorded_loss(&snapshot);
@@ -101,6 +109,7 @@ pub(crate) async fn settle(
             continue;
         }
         if snapshot.is_settled() {
+            high_water.note_reading(&snapshot);
             return Ok(snapshot);
         }
         if !snapshot.in_doubt() {
@@ -133,21 +142,11 @@ pub(crate) async fn settle(
     Err(contended())
 }
 
-/// Goes on under the run that `snapshot` shows. The mark is first raised past this handle's own
-/// grants. The promise does not need that, but fewer IDs are then given a second time.
-async fn follow_run(
-    counter: &Counter,
-    snapshot: &Snapshot,
-    high_water: &HighWater,
-    reached: &Reached,
-) -> Result<()> {
-    let own_mark = reached.mark_at(snapshot.revision).unwrap_or(0);
-    if own_mark > snapshot.mark {
-        let raise = counter.request(snapshot, 0, 0).floor(own_mark);
-        counter.reserve(raise).await?;
-    }
-    high_water.enter_run(reached, &snapshot.seen);
-    Ok(())
+fn log_jump(counter: &Counter) {
+    tracing::warn!(
+        counter = counter.name(),
+        "the database has lost some of this counter's grants, so it has skipped past them"
+    );
 }
 
 /// Reads the record. One that only its creator can finish gets half of the timeout for that.

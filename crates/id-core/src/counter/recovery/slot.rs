@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use super::stamps::{adopt_long_stamp, create, record_doubt, stamp};
 use crate::clock::duration;
-use crate::counter::{Counter, Snapshot};
+use crate::counter::{Counter, Seen, Snapshot};
 use crate::model::time_bounds::cannot_have_lapsed;
 use crate::model::{Definition, Kind};
 use crate::retry::{ROUNDS, contended};
@@ -95,13 +95,13 @@ fn has_seen_every_loss(name: &Snapshot) -> bool {
     long_stamp.is_some_and(|stamp| !stamp.adopted)
 }
 
-/// Takes the ticks between the marks of the two records, by writing the second. Returns false if
+/// Takes the ticks between the marks of the two records, by writing the second. Returns `None` if
 /// the slot has changed or is now in doubt.
 pub(crate) async fn grant_by_swap(
     slot: &Counter,
     ready: &Snapshot,
     after: &Snapshot,
-) -> Result<bool> {
+) -> Result<Option<Seen>> {
     let seen = slot.advance(ready, after).await?;
-    Ok(seen.is_some_and(|seen| !after.definition.in_doubt(&seen)))
+    Ok(seen.filter(|seen| !after.definition.in_doubt(seen)))
 }

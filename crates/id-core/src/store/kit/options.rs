@@ -12,6 +12,8 @@ use crate::{Error, ErrorKind, Result};
 pub struct StoreOptions {
     /// Whether the server is declared able to lose a committed write.
     pub durability: Durability,
+    /// Whether the user chose that durability. If not, it is the store's default.
+    pub is_durability_chosen: bool,
     /// The longest that one call may take, connecting included. The default of 3 s is under the
     /// generators' timeout, so that their callers get to see which host is silent.
     pub timeout: Duration,
@@ -24,9 +26,15 @@ impl StoreOptions {
     pub fn new(durability: Durability) -> Self {
         Self {
             durability,
+            is_durability_chosen: false,
             timeout: Duration::from_secs(3),
             accept_risk: false,
         }
+    }
+
+    /// Sets the durability that the user has asked for.
+    pub fn choose_durability(&mut self, durability: Durability) {
+        (self.durability, self.is_durability_chosen) = (durability, true);
     }
 
     /// Takes one option from [`read_options`](super::read_options). Returns false if it is not one
@@ -36,7 +44,7 @@ impl StoreOptions {
     /// `InvalidInput`, saying which values the option takes.
     pub fn read(&mut self, key: &str, value: &str) -> Result<bool> {
         match key {
-            "durability" => self.durability = value.parse()?,
+            "durability" => self.choose_durability(value.parse()?),
             "timeout_ms" => self.timeout = parse_timeout(value)?,
             "accept_risk" => {
                 self.accept_risk = one_of(key, value, &[("true", true), ("false", false)])?;

@@ -81,6 +81,16 @@ fn a_colocated_failover_causes_no_duplicate_key() {
 }
 
 #[test]
+fn only_the_ids_of_the_moment_collide_after_a_set_back_and_each_once() {
+    simulate(failovers::with_set_backs);
+}
+
+#[test]
+fn outside_the_conditions_of_colocation_every_handle_goes_on() {
+    simulate(failovers::outside_the_conditions);
+}
+
+#[test]
 fn a_seed_repeats_its_run() {
     for seed in 0..8 {
         assert_eq!(run(seed, leases::scenario), run(seed, leases::scenario));

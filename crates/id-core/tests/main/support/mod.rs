@@ -16,7 +16,7 @@ use id_core::{ErrorKind, HiSource, MemoryStore, Result};
 pub use self::clock::{TokioClock, start_time};
 pub use self::forgetful::ForgetfulStore;
 pub use self::logs::Logs;
-pub use self::replicated::ReplicatedDatabase;
+pub use self::replicated::{ReplicatedDatabase, Transaction};
 pub use self::seeds::{Seed, paused_runtime, seeds};
 
 pub const fn ms(count: u64) -> Duration {

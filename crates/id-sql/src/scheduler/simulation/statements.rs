@@ -7,6 +7,7 @@ use id_core::external::{Inspection, Take, Taken};
 use id_core::store::{Finding, List, Record, async_trait};
 
 use crate::batch::{Batch, Committed, Effect};
+use crate::colocation::Colocation;
 use crate::dialect::Sql;
 use crate::fault::{ErrorCodes, Fault};
 use crate::lines::lines_of;
@@ -34,6 +35,14 @@ pub async fn take(session: &mut Session, id: i64, name: &str) -> Result<(), Faul
 impl Sql for ScriptedSql {
     fn error_codes(&self) -> ErrorCodes {
         postgres::error_codes::meaning
+    }
+
+    fn colocation(&self) -> &Colocation {
+        unreachable!("the scheduler does not ask")
+    }
+
+    fn select_table(&self) -> String {
+        unreachable!("the scheduler does not ask")
     }
 
     fn rollback(&self) -> Vec<String> {

@@ -4,13 +4,19 @@
 //! that its client has gone, so a connection that was given up goes on counting as one of the
 //! three while the server shows it running. A fourth connection only looks whether it still is.
 
-use std::sync::Mutex;
+mod pooler;
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
 use id_core::store::kit::{ConnectBackoff, lock};
 use id_core::{Error, ErrorKind, Result};
+use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
+use self::pooler::{OWN_POOL, Pooler};
 use crate::dialect::Sql;
 use crate::driver::Driver;
 use crate::fault::Fault;
@@ -28,10 +34,12 @@ pub(crate) struct Pool {
     pub timeout: Duration,
     /// What every tag of this store starts with.
     tag_prefix: String,
-    /// Held while connecting, or looking for connections that were given up.
-    opening: tokio::sync::Mutex<()>,
+    opening: Arc<tokio::sync::Mutex<()>>,
     state: Mutex<State>,
 }
+
+/// Held while connecting, looking for connections that were given up, or using a pooler's seat.
+type Opening = tokio::sync::OwnedMutexGuard<()>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose<'a> {
@@ -49,6 +57,9 @@ struct State {
     given_up: Vec<GivenUp>,
     backoff: ConnectBackoff,
     connect_not_before: Option<Instant>,
+    /// Still true for the next to connect, if this attempt is given up.
+    is_preparing: bool,
+    pooler: Pooler,
 }
 
 /// A connection that was dropped in use, and may still be running on the server.
@@ -59,28 +70,29 @@ struct GivenUp {
 
 /// A connection in use. Unless it is released or [finished](Self::finish) well, it is given up.
 pub(crate) struct Working<'a> {
-    pool: &'a Pool,
+    pool: &'a Arc<Pool>,
     purpose: Purpose<'a>,
     session: Option<Session>,
     since: Instant,
     /// `None` until its work has ended.
     is_clean: Option<bool>,
+    _opening: Option<Opening>,
 }
 
 impl Pool {
-    pub fn new(driver: Box<dyn Driver>, sql: Box<dyn Sql>, timeout: Duration) -> Self {
-        Self {
+    pub fn new(driver: Box<dyn Driver>, sql: Box<dyn Sql>, timeout: Duration) -> Arc<Self> {
+        Arc::new(Self {
             driver,
             sql,
             timeout,
             tag_prefix: format!("/* id-sql {:016x} ", fastrand::u64(..)),
-            opening: tokio::sync::Mutex::default(),
+            opening: Arc::default(),
             state: Mutex::default(),
-        }
+        })
     }
 
     /// The scheduler asks for at most one for its main lane, and two for the others.
-    pub async fn acquire<'a>(&'a self, purpose: Purpose<'a>) -> Result<Working<'a>> {
+    pub async fn acquire<'a>(self: &'a Arc<Self>, purpose: Purpose<'a>) -> Result<Working<'a>> {
         {
             let mut state = lock(&self.state);
             // The main lane spends a round trip on looking only when it has to.
@@ -88,12 +100,18 @@ impl Pool {
                 Purpose::Main => state.check_room(purpose).is_err(),
                 Purpose::Side { .. } => !state.given_up.is_empty(),
             };
-            if !must_look && let Some(session) = state.take_idle() {
-                return Ok(self.put_to_work(&mut state, session, purpose));
+            if !must_look
+                && !state.pooler.calls_for_a_seat()
+                && let Some(session) = state.take_idle()
+            {
+                return Ok(self.put_to_work(&mut state, session, purpose, None));
             }
         }
         // Boxed, because connecting is rare and its future is large.
-        Box::pin(self.open(purpose)).await
+        match select(Box::pin(self.open(purpose)), pin!(self.until_full())).await {
+            Either::Left((opened, _)) => opened,
+            Either::Right((error, _)) => Err(error),
+        }
     }
 
     /// How many connections were given up, and have not been seen to end.
@@ -109,15 +127,22 @@ impl Pool {
     /// The error for a call that has taken its whole timeout.
     pub fn timed_out(&self) -> Error {
         let problem = format!("no answer within {:?}", self.timeout);
-        Error::new(ErrorKind::Unavailable, problem).with_remedy(self.sql.timeout_remedy())
+        let mut remedy = String::from("check it, or raise timeout_ms");
+        if self.sql.keep_seat().is_some() {
+            remedy += &format!("; {OWN_POOL}");
+        }
+        Error::new(ErrorKind::Unavailable, problem).with_remedy(remedy)
     }
 
+    /// With `opening`, the session keeps its seat, and other work waits for it.
     fn put_to_work<'a>(
-        &'a self,
+        self: &'a Arc<Self>,
         state: &mut State,
-        session: Session,
+        mut session: Session,
         purpose: Purpose<'a>,
+        opening: Option<Opening>,
     ) -> Working<'a> {
+        session.keep_seat = opening.as_ref().and_then(|_| self.sql.keep_seat());
         state.working += 1;
         if purpose != Purpose::Main {
             state.working_for_side += 1;
@@ -128,24 +153,31 @@ impl Pool {
             session: Some(session),
             since: Instant::now(),
             is_clean: None,
+            _opening: opening,
         }
     }
 
-    async fn open<'a>(&'a self, purpose: Purpose<'a>) -> Result<Working<'a>> {
-        let _one_at_a_time = self.opening.lock().await;
+    async fn open<'a>(self: &'a Arc<Self>, purpose: Purpose<'a>) -> Result<Working<'a>> {
+        let mut opening = Arc::clone(&self.opening).lock_owned().await;
         let open = async {
+            if lock(&self.state).lacks_seat() {
+                match self.sql.keep_seat() {
+                    Some(keep_seat) => opening = self.get_seat(opening, keep_seat).await?,
+                    None => lock(&self.state).pooler.is_suspected = false,
+                }
+            }
             let idle = lock(&self.state).take_idle();
             let mut session = match idle {
                 Some(session) => session,
                 None => self.connect().await?,
             };
             self.forget_ended(&mut session).await?;
-            Ok(session)
+            Ok((session, opening))
         };
-        let opened: Result<Session, Fault> = open.await;
+        let opened: Result<_, Fault> = open.await;
         let mut state = lock(&self.state);
-        let session = match opened {
-            Ok(session) => session,
+        let (session, opening) = match opened {
+            Ok(opened) => opened,
             Err(fault) => {
                 state.note_failure(self.timeout);
                 return Err(fault.error);
@@ -155,10 +187,19 @@ impl Pool {
             state.idle.push(session);
             return Err(error);
         }
-        Ok(self.put_to_work(&mut state, session, purpose))
+        let opening = state.pooler.is_crowded().then_some(opening);
+        Ok(self.put_to_work(&mut state, session, purpose, opening))
     }
 
     async fn connect(&self) -> Result<Session, Fault> {
+        let mut session = self.log_in().await?;
+        lock(&self.state).is_preparing = true;
+        let prepared = self.sql.prepare(&mut session).await;
+        lock(&self.state).is_preparing = false;
+        prepared.map(|()| session)
+    }
+
+    async fn log_in(&self) -> Result<Session, Fault> {
         let not_before = lock(&self.state).connect_not_before;
         if let Some(instant) = not_before {
             sleep_until(instant).await;
@@ -167,9 +208,12 @@ impl Pool {
         let connection = self.driver.connect().await;
         let connection = connection.map_err(|failure| failure.into_fault(error_codes))?;
         let tag = format!("{}{:08x} */ ", self.tag_prefix, fastrand::u32(..));
-        let mut session = Session::new(connection, error_codes, self.sql.rollback(), tag);
-        self.sql.prepare(&mut session).await?;
-        Ok(session)
+        Ok(Session::new(
+            connection,
+            error_codes,
+            self.sql.rollback(),
+            tag,
+        ))
     }
 
     /// Stops counting the connections that were given up and that the server is not running. That
@@ -204,6 +248,15 @@ impl Purpose<'_> {
 }
 
 impl State {
+    /// For whoever has just got the `Opening`, and so knows that earlier attempts have ended.
+    fn lacks_seat(&mut self) -> bool {
+        self.pooler.queued_since = None;
+        self.pooler.is_suspected |= std::mem::take(&mut self.is_preparing);
+        let has_seat = |idle: &Session| idle.seat.is_some() && !idle.is_closed();
+        self.idle.sort_by_key(has_seat);
+        self.pooler.calls_for_a_seat() && !self.idle.last().is_some_and(has_seat)
+    }
+
     fn take_idle(&mut self) -> Option<Session> {
         self.idle.retain(|session| !session.is_closed());
         self.idle.pop()
@@ -281,8 +334,10 @@ impl Drop for Working<'_> {
             state.backoff.succeeded();
             state.connect_not_before = None;
             session.waits_for_locks = true;
+            let seat = session.seat;
             state.idle.push(session);
-            return;
+            drop(state);
+            return self.pool.leave_seat_later(seat);
         }
         state.given_up.push(GivenUp {
             tag: session.tag.clone(),
@@ -291,6 +346,14 @@ impl Drop for Working<'_> {
         // Work that was cut off early, with its caller or its runtime, says nothing of the server.
         if self.is_clean.is_some() || self.since.elapsed() > self.pool.patience() / 2 {
             state.note_failure(self.pool.timeout);
+            state.pooler.is_suspected |= self.is_clean.is_none();
         }
+    }
+}
+
+/// Without a runtime the task is dropped, as it is by a runtime that is shutting down.
+pub(crate) fn spawn(task: impl Future<Output = ()> + Send + 'static) {
+    if let Ok(runtime) = Handle::try_current() {
+        runtime.spawn(task);
     }
 }
