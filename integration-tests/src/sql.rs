@@ -35,12 +35,14 @@ async fn through_a_pool(url: &str) -> Result<SqlxStore> {
     read_options(query, PlusSign::Literal, "", |key, value| {
         settings.read(key, value)
     })?;
-    let builder = SqlxStore::builder()
+    let mut builder = SqlxStore::builder()
         .table(settings.table)
         .timeout(settings.options.timeout);
     let pool = PgPool::connect_lazy(url).unwrap();
+    if settings.options.is_durability_chosen {
+        builder = builder.durability(settings.options.durability);
+    }
     builder
-        .durability(settings.options.durability)
         .accept_risk(settings.options.accept_risk)
         .postgres(&pool)
         .await

@@ -7,7 +7,10 @@ use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use clap::Parser;
-use id_core::{ExternalIds, HiLo, HiLoConfig, Keyed, Result, Scheme, Sequence, SequenceConfig};
+use id_core::{
+    ExternalIds, HiLo, HiLoConfig, Keyed, Result, Scheme, Sequence, SequenceConfig, Snowflake,
+    SnowflakeConfig,
+};
 use integration_tests::{Sources, connect_any};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection};
@@ -113,6 +116,7 @@ fn main() -> Result<()> {
     let numbers_config = SequenceConfig::new("numbers")
         .cache(20)
         .create_if_missing(true);
+    let events_config = SnowflakeConfig::new("events").create_if_missing(true);
     let tenants_config = SequenceConfig::new("tenant").create_if_missing(true);
     let tenants = Keyed::new(store.clone(), tenants_config);
     let mut turn = 0;
@@ -129,6 +133,8 @@ fn main() -> Result<()> {
         let store = id_sync::Store::new(store)?;
         let hilo = id_sync::HiLo::open(store.clone(), hilo_config)?;
         let mut local = hilo.local();
+        let events = id_sync::Snowflake::open(store.clone(), events_config)?;
+        draws.push(("events", Box::new(move || events.next_id())));
         let numbers = id_sync::Sequence::open(store, numbers_config)?;
         let shared = id_sync::ExternalIds::open(source, Scheme::Plain)?;
         draws.push(("blocks", Box::new(move || hilo.next_id())));
@@ -138,6 +144,11 @@ fn main() -> Result<()> {
     } else {
         let hilo = runtime.block_on(HiLo::open(store.clone(), hilo_config))?;
         let mut local = hilo.local();
+        let events = runtime.block_on(Snowflake::open(store.clone(), events_config))?;
+        draws.push((
+            "events",
+            Box::new(move || runtime.block_on(events.next_id())),
+        ));
         let numbers = runtime.block_on(Sequence::open(store, numbers_config))?;
         let shared = runtime.block_on(ExternalIds::open(source, Scheme::Plain))?;
         draws.push(("blocks", Box::new(move || runtime.block_on(hilo.next_id()))));

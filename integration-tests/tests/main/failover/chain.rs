@@ -6,7 +6,7 @@ use crate::support::code_blocks;
 
 const TABLES: &str = "CREATE TABLE blocks (id bigint PRIMARY KEY); \
      CREATE TABLE numbers (id bigint PRIMARY KEY); CREATE TABLE tenants (id bigint PRIMARY KEY); \
-     CREATE TABLE markers (n int)";
+     CREATE TABLE events (id bigint PRIMARY KEY); CREATE TABLE markers (n int)";
 
 pub struct Chain {
     servers: Vec<SqlServer>,

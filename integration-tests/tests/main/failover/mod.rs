@@ -1,4 +1,4 @@
-//! Colocated stores on real servers that fail over to a standby that lags.
+//! Stores with no setting, on real servers that fail over to a standby that lags.
 
 mod chain;
 mod ordinary_days;
@@ -7,7 +7,8 @@ mod service;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use integration_tests::{PgBouncer, SQLX};
+use id_core::{ExternalIds, Scheme};
+use integration_tests::{PgBouncer, SQLX, Sources};
 
 use self::chain::{Chain, End};
 use self::service::Service;
@@ -22,15 +23,15 @@ struct Run {
 }
 
 impl Run {
-    fn direct(chain: Chain, durability: &str) -> Self {
+    fn direct(chain: Chain, options: &str) -> Self {
         let url = chain.url();
-        Self::start(chain, format!("{url}?durability={durability}"), url, None)
+        Self::start(chain, format!("{url}{options}"), url, None)
     }
 
     fn through_pgbouncer(chain: Chain) -> Self {
         // By default it waits 15 s after a failed login, for any client.
         let bouncer = PgBouncer::in_front_of(chain.port(), "server_login_retry = 1");
-        let store_url = format!("{}?durability=colocated", bouncer.second_pool_url());
+        let store_url = bouncer.second_pool_url();
         Self::start(chain, store_url, bouncer.url(), Some(bouncer))
     }
 
@@ -81,8 +82,7 @@ impl Run {
         frozen.freeze();
         let before = self.chain.counts();
         self.chain.end_primary(end);
-        // The least that the promise needs.
-        sleep(Duration::from_secs(2));
+        sleep(Duration::from_millis(700));
         let kept = self.chain.promote();
         assert!(
             kept.rows < before.rows && kept.counters < before.counters,
@@ -115,14 +115,14 @@ impl Run {
 }
 
 fn two_crashes_in_a_row(chain: Chain) {
-    let mut run = Run::direct(chain, "colocated");
+    let mut run = Run::direct(chain, "");
     run.ride_out(End::Crash);
     run.chain.wait_until_replicated();
     run.ride_out(End::Crash);
 }
 
 fn a_trusted_store_comes_to_harm(chain: Chain) {
-    let mut run = Run::direct(chain, "trusted");
+    let mut run = Run::direct(chain, "?durability=trusted");
     let (frozen, _) = run.fail_over(End::Crash);
     frozen.thaw();
     run.services.push(frozen);
@@ -148,12 +148,12 @@ fn postgres_crashes_behind_pgbouncer() {
 
 #[test]
 fn postgres_is_fenced_and_stays_reachable() {
-    Run::direct(Chain::postgres(2), "colocated").ride_out(End::Fence);
+    Run::direct(Chain::postgres(2), "").ride_out(End::Fence);
 }
 
 #[test]
 fn mysql_is_fenced_and_stays_reachable() {
-    Run::direct(Chain::mysql(2), "colocated").ride_out(End::Fence);
+    Run::direct(Chain::mysql(2), "").ride_out(End::Fence);
 }
 
 #[test]
@@ -164,4 +164,29 @@ fn postgres_harms_a_trusted_store() {
 #[test]
 fn mysql_harms_a_trusted_store() {
     a_trusted_store_comes_to_harm(Chain::mysql(2));
+}
+
+/// A key from the lost commits reaches the new primary, as it also can with a very quick promotion.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_id_that_was_drawn_before_its_transaction_stops_nobody() {
+    let mut chain = Chain::postgres(2);
+    let url = format!("{}?durability=colocated", chain.url());
+    let open = async || {
+        let source = Sources::connect(&url).await.column("shared", "id");
+        ExternalIds::open(source, Scheme::Plain).await.unwrap()
+    };
+    let (early, other) = (open().await, open().await);
+    other.next_id().await.unwrap();
+    chain.wait_until_replicated();
+    chain.stop_replicating();
+    let lost = *early.next_ids(200).await.unwrap().last().unwrap();
+    chain.end_primary(End::Crash);
+    chain.promote();
+    let server = chain.primary();
+    server.sql(&format!("INSERT INTO shared VALUES ({lost})"));
+    tokio::time::sleep(Duration::from_millis(2100)).await;
+    for handle in [other, early, open().await] {
+        let ids = handle.next_ids(300).await.unwrap();
+        server.sql(&format!("INSERT INTO shared SELECT unnest(ARRAY{ids:?})"));
+    }
 }

@@ -44,7 +44,7 @@ impl Service {
         wait_until("every generator serves", || {
             assert_eq!(self.harm(), None);
             let lines = &self.lines()[skipped..];
-            let tables = ["blocks", "numbers", "shared", "tenants"];
+            let tables = ["blocks", "events", "numbers", "shared", "tenants"];
             tables
                 .iter()
                 .all(|table| lines.contains(&format!("{table} inserted")))
