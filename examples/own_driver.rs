@@ -76,7 +76,6 @@ mod tests {
     use std::sync::LazyLock;
     use std::sync::atomic::{AtomicU32, Ordering};
 
-    use id_core::HiSource;
     use integration_tests::Postgres;
 
     async fn empty_store() -> id_sql::SqlStore {
@@ -89,14 +88,4 @@ mod tests {
     }
 
     id_core::conformance_tests!(empty_store().await);
-
-    #[tokio::test]
-    async fn the_audit_says_that_it_would_not_see_a_cancelled_wait() {
-        let server = Postgres::start("synchronous_standby_names = '*'");
-        let store = super::connect(&server.url(), Default::default())
-            .await
-            .unwrap();
-        let findings = store.audit().await.unwrap();
-        assert!(findings[0].problem.contains("does not pass on warnings"));
-    }
 }

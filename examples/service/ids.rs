@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use id_core::{Durability, ExternalIds, Keyed, Result, Scheme, Sequence, SequenceConfig};
+use id_core::{ExternalIds, Keyed, Result, Scheme, Sequence, SequenceConfig};
 use id_types::{HiddenId, Prefix};
 
 id_types::entity!(pub Order, "ord");
@@ -20,9 +20,7 @@ pub struct Ids {
 
 impl Ids {
     pub async fn open(pool: &sqlx::PgPool) -> Result<Self> {
-        // The counters are in the database of the rows, so a failover needs no operator.
-        let builder = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated);
-        let store = builder.postgres(pool).await?;
+        let store = id_store_sqlx::SqlxStore::postgres(pool).await?;
         let mut keys = HashMap::new();
         for &(prefix, table) in TABLES {
             let column = store.column(table, "id");

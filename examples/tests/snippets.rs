@@ -136,8 +136,8 @@ fn shop() -> (Postgres, PgPool) {
 #[tokio::test]
 async fn readme() -> anyhow::Result<()> {
     let (server, pool) = shop();
-    use id_core::{Durability, ExternalIds, Scheme};
-    let store = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated).postgres(&pool).await?;
+    use id_core::{ExternalIds, Scheme};
+    let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
     let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?; // once; clone it
 
     let mut transaction = pool.begin().await?; // first the transaction, then its IDs
@@ -153,8 +153,8 @@ async fn readme() -> anyhow::Result<()> {
 #[tokio::test]
 async fn adopting() -> anyhow::Result<()> {
     let (server, pool) = shop();
-    use id_core::{Durability, ExternalIds, Scheme};
-    let store = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated).postgres(&pool).await?;
+    use id_core::{ExternalIds, Scheme};
+    let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
     // `Plain` says that the other writers use each value as a key, as a column's default does.
     let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?;
 

@@ -1,6 +1,6 @@
 //! The code of `docs/sqlx.md`.
 
-use id_core::{Durability, ExternalIds, Scheme, Typed};
+use id_core::{ExternalIds, Scheme, Typed};
 use id_types::HiddenId;
 use sqlx::PgPool;
 
@@ -8,8 +8,7 @@ id_types::entity!(pub Order, "ord");
 id_types::entity!(pub Line, "lin");
 
 async fn open(pool: &PgPool) -> id_core::Result<Typed<Order, ExternalIds>> {
-    let builder = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated);
-    let store = builder.postgres(pool).await?;
+    let store = id_store_sqlx::SqlxStore::postgres(pool).await?;
     let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?;
     Ok(orders.typed())
 }

@@ -31,7 +31,7 @@ mod page {
     use id_sync::{ExternalIds, Scheme, Typed};
 
     pub fn open(database_url: &str) -> id_sync::Result<Typed<Order, ExternalIds>> {
-        let url = format!("{database_url}?durability=colocated"); // with &, if it has options
+        let url = database_url.to_owned();
         let source = async move { Ok(id_store_postgres::PostgresStore::connect(&url).await?.column("orders", "id")) };
         Ok(ExternalIds::connect(source, Scheme::Plain)?.typed())
     }

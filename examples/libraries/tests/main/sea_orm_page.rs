@@ -42,12 +42,11 @@ mod page {
         impl ActiveModelBehavior for ActiveModel {}
     }
 
-    use id_core::{Durability, ExternalIds, Scheme, Typed};
+    use id_core::{ExternalIds, Scheme, Typed};
     use sea_orm::{DatabaseConnection, EntityTrait, Set, TransactionTrait};
 
     pub async fn open(db: &DatabaseConnection) -> id_core::Result<Typed<Order, ExternalIds>> {
-        let builder = id_store_sqlx::SqlxStore::builder().durability(Durability::Colocated);
-        let store = builder.postgres(db.get_postgres_connection_pool()).await?;
+        let store = id_store_sqlx::SqlxStore::postgres(db.get_postgres_connection_pool()).await?;
         Ok(ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?.typed())
     }
 
