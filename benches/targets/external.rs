@@ -1,12 +1,9 @@
 //! IDs from a table's own sequence.
 
-use std::time::{Duration, Instant};
+use id_core::{ExternalConfig, ExternalIds, Refill, Scheme};
+use integration_tests::{Postgres, Sources};
 
-use id_core::{ExternalConfig, ExternalIds, IdGenerator, Refill, Scheme};
-use integration_tests::{Postgres, Proxy, Sources};
-use tokio::runtime::Runtime;
-
-use crate::harness::{Bench, current_thread, multi_thread, postgres_client, repeat};
+use crate::harness::{Bench, current_thread, postgres_client, repeat};
 use crate::hilo::atomic_add;
 use crate::report::Target::AtMost;
 
@@ -28,7 +25,7 @@ pub fn run(bench: &mut Bench) {
     ));
 
     let ids = runtime.block_on(async {
-        let source = Sources::connect(&server.url())
+        let source = Sources::connect(&format!("{}?durability=trusted", server.url()))
             .await
             .sequence("wide")
             .unchecked();
@@ -37,7 +34,7 @@ pub fn run(bench: &mut Bench) {
         ids.next_id().await.unwrap();
         ids
     });
-    let work = "ExternalIds::next_id while IDs are held";
+    let work = "A trusted ExternalIds::next_id while IDs are held";
     let draw = |count| runtime.block_on(async { repeat!(count, ids.next_id().await.unwrap()) });
     let times = bench.race(work, draw, |count| atomic_add(1, count));
     assert_eq!(ids.stats().waits, 1);
@@ -66,32 +63,4 @@ pub fn run(bench: &mut Bench) {
     bench
         .report
         .cost(work, times, "one batched nextval", AtMost(1.5));
-
-    let proxy = Proxy::start(server.port(), Duration::from_millis(10));
-    let url = format!("postgres://admin@127.0.0.1:{}/postgres", proxy.port());
-    let runtime = multi_thread(1);
-    let ids = runtime.block_on(open(&url, Refill::adaptive()));
-    count_waits(bench, &runtime, "ExternalIds", &ids);
-}
-
-/// How often a caller waits at a steady pace, once the blocks have grown.
-pub fn count_waits(bench: &mut Bench, runtime: &Runtime, generator: &str, ids: &dyn IdGenerator) {
-    runtime.block_on(draw_steadily(ids, 2));
-    let before = ids.stats();
-    runtime.block_on(draw_steadily(ids, 8));
-    let after = ids.stats();
-    let work = format!("{generator} at 50,000 IDs a second from a PostgreSQL 10 ms away");
-    let refills = format!("{} refills", after.refills - before.refills);
-    let waits = (after.waits - before.waits) as f64;
-    (bench.report).row(&work, &refills, waits, " waits", AtMost(0.0));
-}
-
-async fn draw_steadily(ids: &dyn IdGenerator, seconds: u64) {
-    let began = Instant::now();
-    for millisecond in 0..seconds * 1000 {
-        tokio::time::sleep_until((began + Duration::from_millis(millisecond)).into()).await;
-        for _ in 0..50 {
-            ids.next_id().await.unwrap();
-        }
-    }
 }

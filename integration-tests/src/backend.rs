@@ -39,8 +39,13 @@ impl Backend {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
         // A long timeout, since a loaded machine is not what these tests are about.
-        let options = "durability=trusted&timeout_ms=30000";
-        let redis = |url| Kind::Url(format!("{url}?{options}&prefix=t{number}:"), None);
+        let options = "timeout_ms=30000";
+        let redis = |url| {
+            Kind::Url(
+                format!("{url}?{options}&durability=trusted&prefix=t{number}:"),
+                None,
+            )
+        };
         let sql = |url| Kind::Url(format!("{url}?{options}&table=t{number}"), None);
         let kind = match self {
             Self::Memory => Kind::Shared(Arc::new(MemoryStore::new())),

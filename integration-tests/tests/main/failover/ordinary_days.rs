@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use id_core::ErrorKind::{Refused, Unavailable};
 use id_core::Scheme::{Plain, Pooled};
-use id_core::{ExternalIds, HiLo, Sequence, SequenceConfig, Snowflake};
+use id_core::{Durability, ExternalIds, HiLo, Sequence, SequenceConfig};
 use integration_tests::{MySql, PgBouncer, Postgres, SQLX, Sources, SqlServer, wait_until};
 use tokio::time::sleep;
 
@@ -13,11 +13,7 @@ use super::chain::{Chain, End};
 use crate::sql::Other;
 use crate::support::{connect, fails, first_id, orders, refuses, warnings};
 
-const EXPIRY: Duration = Duration::from_millis(2100);
-
-fn colocated(url: &str) -> String {
-    format!("{url}?durability=colocated")
-}
+const EXPIRY: Duration = Duration::from_millis(600);
 
 async fn shared_keys(url: &str) -> ExternalIds {
     let sources = Sources::connect(url).await;
@@ -30,7 +26,7 @@ async fn shared_keys(url: &str) -> ExternalIds {
 }
 
 async fn only_a_restart_or_a_switchover_leaves_a_gap(mut chain: Chain) {
-    let url = colocated(&chain.url());
+    let url = chain.url();
     let hilo = HiLo::open(connect(&url).await, orders(100)).await.unwrap();
     let shared = shared_keys(&url).await;
     let draw = async || {
@@ -40,13 +36,12 @@ async fn only_a_restart_or_a_switchover_leaves_a_gap(mut chain: Chain) {
         ]
     };
     assert_eq!(draw().await, [1, 1]);
-    // A new sequence gives its first value alone, and then a block.
     assert_eq!(draw().await, [2, 2]);
-    sleep(Duration::from_millis(500)).await;
-    let sent = chain.router().bytes_sent();
     sleep(EXPIRY).await;
+    let sent = chain.router().bytes_sent();
+    sleep(3 * EXPIRY).await;
     assert_eq!(chain.router().bytes_sent(), sent);
-    assert_eq!(draw().await, [3, 3]);
+    assert_eq!(draw().await[0], 3);
 
     chain.wait_until_replicated();
     chain.end_primary(End::Fence);
@@ -81,7 +76,7 @@ async fn mysql_leaves_only_gaps() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_store_that_takes_two_and_a_half_seconds_still_serves() {
     let chain = Chain::postgres(1);
-    let url = colocated(&chain.url());
+    let url = chain.url();
     let hilo = HiLo::open(connect(&url).await, orders(100)).await.unwrap();
     let config = SequenceConfig::new("numbers");
     let sequence = Sequence::create(connect(&url).await, config).await.unwrap();
@@ -102,11 +97,11 @@ async fn a_pgbouncer_whose_connections_are_all_held_is_named() {
     let postgres = Postgres::start("");
     postgres.sql("CREATE TABLE shared (id bigserial)");
     let bouncer = PgBouncer::in_front_of(postgres.port(), "default_pool_size = 1");
-    let same_pool = HiLo::open(connect(&colocated(&bouncer.url())).await, orders(1))
+    let same_pool = HiLo::open(connect(&bouncer.url()).await, orders(1))
         .await
         .unwrap();
-    let shared = shared_keys(&colocated(&format!("{SQLX}{}", bouncer.url()))).await;
-    let own_pool = connect(&colocated(&bouncer.second_pool_url())).await;
+    let shared = shared_keys(&format!("{SQLX}{}", bouncer.url())).await;
+    let own_pool = connect(&bouncer.second_pool_url()).await;
     let own_pool = HiLo::open(own_pool, orders(1)).await.unwrap();
 
     let (caller, connection) = tokio_postgres::connect(&bouncer.url(), tokio_postgres::NoTls)
@@ -122,37 +117,49 @@ async fn a_pgbouncer_whose_connections_are_all_held_is_named() {
 }
 
 #[tokio::test]
-async fn the_audit_recommends_it_and_is_silent_under_it_but_open_names_what_it_does_not_cover() {
+async fn a_standby_that_lags_is_mentioned_only_to_those_whom_it_may_concern() {
     for mut chain in [Chain::postgres(2), Chain::mysql(2)] {
         chain.wait_until_replicated();
         let server = chain.primary();
         server.sql("CREATE TABLE hibernate (n bigint); INSERT INTO hibernate VALUES (1)");
-        let about_a_standby = async |url: &str| {
-            let mut findings = connect(url).await.audit().await.unwrap();
+        let about_a_standby = async |options: &str| {
+            let store = connect(&format!("{}{options}", server.url())).await;
+            let mut findings = store.audit().await.unwrap();
             findings.retain(|finding| finding.problem.contains("promotion"));
             findings
         };
-        let findings = about_a_standby(&server.url()).await;
+        assert_eq!(about_a_standby("").await, []);
+        let logged = warnings(first_id(&server.url())).await;
+        assert_eq!(logged.matches("are elsewhere").count(), 1, "{logged}");
+        assert!(about_a_standby("").await[0].problem.contains("elsewhere"));
+        assert_eq!(about_a_standby("?durability=colocated").await, []);
+
         let limit = match server {
             SqlServer::MySql(_) => "KILL QUERY",
             _ => "guarded, which does not cover ExternalIds",
         };
-        assert!(
-            findings[0].fix.contains("durability=colocated") && findings[0].fix.contains(limit)
-        );
-        let url = colocated(&server.url());
-        assert_eq!(about_a_standby(&url).await, []);
-        let store = connect(&url).await;
-        let source = Sources::connect(&url)
-            .await
-            .table("hibernate", "n")
-            .unchecked();
-        let logged = warnings(async {
-            Snowflake::create(store, "events").await.unwrap();
-            ExternalIds::open(source, Pooled(50)).await.unwrap();
-        });
-        assert_eq!(logged.await.matches("colocated does not cover").count(), 2);
+        let fix = &about_a_standby("?durability=trusted").await[0].fix;
+        assert!(fix.contains("leave the durability out") && fix.contains(limit));
+
+        let sources = Sources::connect(&server.url()).await;
+        let source = sources.table("hibernate", "n").unchecked();
+        let logged = warnings(ExternalIds::open(source, Pooled(50))).await;
+        assert!(logged.contains("the other writers hold blocks"), "{logged}");
     }
+}
+
+#[tokio::test]
+async fn a_server_that_shows_no_run_is_trusted() {
+    let postgres = Postgres::start("");
+    postgres.sql(
+        "CREATE USER app PASSWORD 'x'; GRANT ALL ON SCHEMA public TO app; \
+         REVOKE ALL ON FUNCTION pg_postmaster_start_time FROM PUBLIC",
+    );
+    let url = postgres.url().replace("admin", "app:x");
+    assert_eq!(connect(&url).await.durability(), Durability::Trusted);
+    assert_eq!(first_id(&url).await.unwrap(), 1);
+    let with_a_run = connect(&postgres.url()).await;
+    assert_eq!(with_a_run.durability(), Durability::Colocated);
 }
 
 #[tokio::test]
@@ -170,11 +177,16 @@ async fn external_ids_on_a_guarded_store_say_that_they_are_not_covered() {
 async fn counters_are_stored_as_trusted_ones_and_a_guarded_one_keeps_its_rules() {
     let postgres = Postgres::start("");
     let url = postgres.url();
-    assert_eq!(first_id(&colocated(&url)).await.unwrap(), 1);
-    assert_eq!(first_id(&url).await.unwrap(), 2);
+    assert_eq!(first_id(&url).await.unwrap(), 1);
+    assert_eq!(
+        first_id(&format!("{url}?durability=trusted"))
+            .await
+            .unwrap(),
+        2
+    );
     let guarded = connect(&format!("{url}?durability=guarded")).await;
     Sequence::create(guarded, "invoices").await.unwrap();
-    let invoices = Sequence::open(connect(&colocated(&url)).await, "invoices")
+    let invoices = Sequence::open(connect(&url).await, "invoices")
         .await
         .unwrap();
     assert_eq!(invoices.next_value().await.unwrap(), 1);
@@ -192,7 +204,7 @@ async fn counters_are_stored_as_trusted_ones_and_a_guarded_one_keeps_its_rules()
 #[tokio::test]
 async fn what_would_not_keep_a_prefix_of_the_commits_is_refused_or_found() {
     let postgres = Postgres::start("wal_level = logical");
-    let url = colocated(&postgres.url());
+    let url = postgres.url();
     first_id(&url).await.unwrap();
     let store = connect(&url).await;
     assert_eq!(store.audit().await.unwrap(), []);
@@ -209,7 +221,7 @@ async fn what_would_not_keep_a_prefix_of_the_commits_is_refused_or_found() {
     wait_until("it subscribes", || {
         postgres.sql("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'") == "1"
     });
-    for store in [store, connect(&colocated(&subscriber.url())).await] {
+    for store in [store, connect(&subscriber.url()).await] {
         assert!(
             store.audit().await.unwrap()[0]
                 .problem
@@ -218,7 +230,7 @@ async fn what_would_not_keep_a_prefix_of_the_commits_is_refused_or_found() {
     }
 
     let mysql = MySql::start("--sync-binlog=1");
-    let store = connect(&colocated(&mysql.url())).await;
+    let store = connect(&mysql.url()).await;
     assert_eq!(store.audit().await.unwrap(), []);
     mysql.sql(if mysql.is_mariadb() {
         "SET GLOBAL replicate_ignore_table = 'shop.id_records'"

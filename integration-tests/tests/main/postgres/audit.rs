@@ -1,6 +1,12 @@
 //! What the audit finds on PostgreSQL.
 
+use std::fmt;
+
+use id_core::HiSource;
+use id_core::store::async_trait;
+use id_sql::{Connection, Dialect, Driver, Failure, Output, Settings, SqlStore};
 use integration_tests::Postgres;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use crate::support::{connect, first_id};
 
@@ -36,7 +42,11 @@ async fn a_table_that_strangers_may_write_is_found() {
 async fn a_disconnected_standby_with_a_slot_is_found() {
     let postgres = Postgres::start("");
     postgres.sql("SELECT pg_create_physical_replication_slot('standby', true)");
-    assert_finds(&postgres.url(), &["disconnected"]).await;
+    assert_finds(
+        &format!("{}?durability=trusted", postgres.url()),
+        &["disconnected"],
+    )
+    .await;
     assert_finds(&format!("{}?durability=guarded", postgres.url()), &[]).await;
 }
 
@@ -46,11 +56,61 @@ async fn what_cannot_be_checked_is_reported_and_hides_nothing_else() {
     postgres
         .sql("CREATE USER app PASSWORD 'hunter2'; REVOKE ALL ON pg_stat_replication FROM PUBLIC");
     let url = postgres.url().replace("admin", "app:hunter2");
-    assert_finds(&url, &["fsync is off", "could not check its standbys"]).await;
+    assert_finds(
+        &format!("{url}?durability=trusted"),
+        &["fsync is off", "could not check its standbys"],
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn neon_is_not_told_to_turn_fsync_on() {
     let postgres = Postgres::start("fsync = off\nneon.timeline_id = 'b93d7329'");
     assert_finds(&postgres.url(), &[]).await;
+}
+
+/// A driver of the user's own, which drops the server's warnings.
+struct Deaf(String);
+
+struct DeafConnection(Client);
+
+impl fmt::Display for Deaf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[async_trait]
+impl Driver for Deaf {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
+        let (client, connection) = tokio_postgres::connect(&self.0, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        Ok(Box::new(DeafConnection(client)))
+    }
+}
+
+#[async_trait]
+impl Connection for DeafConnection {
+    async fn run(&mut self, statements: &[String]) -> Result<Output, Failure> {
+        let messages = self.0.simple_query(&statements.join(";")).await.unwrap();
+        let lines = messages.iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => row.get(0).map(String::from),
+            _ => None,
+        });
+        Ok(Output::new(lines.collect()))
+    }
+}
+
+#[tokio::test]
+async fn a_trusted_store_whose_driver_would_not_see_a_cancelled_wait_is_found() {
+    let postgres = Postgres::start("synchronous_standby_names = '*'");
+    let mut settings = Settings::default();
+    settings.read("durability", "trusted").unwrap();
+    let store = SqlStore::connect(Deaf(postgres.url()), settings).await;
+    let findings = store.unwrap().audit().await.unwrap();
+    assert!(findings[0].problem.contains("does not pass on warnings"));
 }
