@@ -3,7 +3,7 @@
 
 use std::{env, io};
 
-use id_core::{Result, Sequence, SequenceConfig};
+use id_core::{Durability, Result, Sequence, SequenceConfig};
 use id_store_sqlx::SqlxStore;
 use log::{LevelFilter, Log, Metadata, Record};
 
@@ -26,7 +26,9 @@ async fn main() -> Result<()> {
     log::set_logger(&ToStdout).unwrap();
     log::set_max_level(LevelFilter::Warn);
     let pool = sqlx::PgPool::connect_lazy(&env::args().nth(1).unwrap()).unwrap();
-    let builder = SqlxStore::builder().accept_risk(env::args().nth(2).is_some());
+    let builder = SqlxStore::builder()
+        .durability(Durability::Trusted)
+        .accept_risk(env::args().nth(2).is_some());
     let config = SequenceConfig::new("numbers").create_if_missing(true);
     let numbers = Sequence::open(builder.postgres(&pool).await?, config).await?;
     for _ in io::stdin().lines() {

@@ -33,6 +33,15 @@ pub trait Driver: Display + Send + Sync + 'static {
     /// The server's or the driver's.
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure>;
 
+    /// As [`connect`](Self::connect), when a pooler may be too full to answer a statement. Override
+    /// it if `connect` sends one. The store itself checks that the server is the primary.
+    ///
+    /// # Errors
+    /// The server's or the driver's.
+    async fn connect_without_statements(&self) -> Result<Box<dyn Connection>, Failure> {
+        self.connect().await
+    }
+
     /// What the store's audit should report about the driver's own settings, such as TLS options
     /// that it cannot honour. The default knows of none.
     fn findings(&self) -> Vec<Finding> {

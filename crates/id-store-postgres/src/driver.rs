@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::select;
 use id_core::Result;
-use id_core::store::kit::first_to_succeed;
+use id_core::store::kit::{first_to_succeed, lock};
 use id_core::store::{Finding, async_trait};
 use id_sql::{Connection, Dialect, Driver, Failure, Output};
 use tokio::sync::oneshot;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 use tokio_postgres::{AsyncMessage, Client, Config, SimpleQueryMessage};
 
 use crate::failure::{classify, may_work_without_tls};
@@ -36,14 +36,25 @@ impl Driver for Target {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
-        let mut configs = self.configs.clone();
-        if let Some(source) = &self.password {
-            let password = source.fetch().await?;
-            for config in &mut configs {
-                config.password(&password);
-            }
-        }
-        let attempts = configs.into_iter().map(|config| self.connect_to(config));
+        let attempt = |(host, config)| async move {
+            let session = self.connect_to(config).await;
+            lock(&self.has_failed).insert(host, session.is_err());
+            session
+        };
+        let attempts = self.hosts().await?.into_iter().map(attempt);
+        Ok(Box::new(
+            first_to_succeed(attempts.collect(), self.timeout).await?,
+        ))
+    }
+
+    async fn connect_without_statements(&self) -> Result<Box<dyn Connection>, Failure> {
+        let mut hosts = self.hosts().await?;
+        hosts.sort_by_key(|(host, _)| lock(&self.has_failed).get(host) == Some(&true));
+        let attempts = hosts.into_iter().map(|(_, mut config)| {
+            // Any other setting has the driver ask the server whether it is read-only.
+            config.target_session_attrs(TargetSessionAttrs::Any);
+            self.connect_to(config)
+        });
         Ok(Box::new(
             first_to_succeed(attempts.collect(), self.timeout).await?,
         ))
@@ -55,6 +66,18 @@ impl Driver for Target {
 }
 
 impl Target {
+    /// Each host's place in the URL, and its settings with the current password.
+    async fn hosts(&self) -> Result<Vec<(usize, Config)>> {
+        let mut configs = self.configs.clone();
+        if let Some(source) = &self.password {
+            let password = source.fetch().await?;
+            for config in &mut configs {
+                config.password(&password);
+            }
+        }
+        Ok(configs.into_iter().enumerate().collect())
+    }
+
     async fn connect_to(&self, mut config: Config) -> Result<Session> {
         #[cfg(feature = "_tls")]
         let tls = crate::tls::connector(&self.tls)?;

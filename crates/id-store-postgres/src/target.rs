@@ -1,6 +1,8 @@
 //! The servers, and how to reach them.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use id_core::store::Finding;
@@ -14,6 +16,8 @@ use crate::tls_settings::TlsSettings;
 pub(crate) struct Target {
     /// The driver's settings, once for each host.
     pub configs: Vec<Config>,
+    /// For each host that was tried, whether it was down or a standby the last time.
+    pub has_failed: Mutex<HashMap<usize, bool>>,
     /// Takes the place of the password in those settings.
     pub password: Option<PasswordSource>,
     pub timeout: Duration,

@@ -63,6 +63,7 @@ pub(crate) fn parse(
     }
     let target = Target {
         configs,
+        has_failed: Default::default(),
         password: None,
         timeout,
         tls,

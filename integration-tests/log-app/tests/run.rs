@@ -1,4 +1,4 @@
-//! What the sqlx store does to its application's logs. Each case needs a process of its own.
+//! What a trusted sqlx store does to its application's logs. Each case needs a process of its own.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};

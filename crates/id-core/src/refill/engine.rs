@@ -294,6 +294,8 @@ impl<S: BlockSource> Engine<S> {
             state.set_missed(true);
             state.sizing.may_hold_values()
         } else {
+            // So that this draw counts as demand, since the next cannot wait.
+            state.catch_up(&self.window, &self.base.time);
             state.is_low(&self.window, &self.base.time)
         };
         if self.note_what_is_due(&mut state, is_low, standing) {

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::pooler::{OWN_POOL, Pooler};
 use crate::dialect::Sql;
-use crate::driver::Driver;
+use crate::driver::{Connection, Driver, Failure};
 use crate::fault::Fault;
 use crate::lines::lines_of;
 use crate::session::Session;
@@ -58,7 +58,7 @@ struct State {
     backoff: ConnectBackoff,
     connect_not_before: Option<Instant>,
     /// Still true for the next to connect, if this attempt is given up.
-    is_preparing: bool,
+    is_connecting: bool,
     pooler: Pooler,
 }
 
@@ -192,20 +192,26 @@ impl Pool {
     }
 
     async fn connect(&self) -> Result<Session, Fault> {
-        let mut session = self.log_in().await?;
-        lock(&self.state).is_preparing = true;
-        let prepared = self.sql.prepare(&mut session).await;
-        lock(&self.state).is_preparing = false;
-        prepared.map(|()| session)
+        lock(&self.state).is_connecting = true;
+        let connected = async {
+            let mut session = self.log_in(self.driver.connect()).await?;
+            self.sql.prepare(&mut session).await.map(|()| session)
+        };
+        let connected = connected.await;
+        lock(&self.state).is_connecting = false;
+        connected
     }
 
-    async fn log_in(&self) -> Result<Session, Fault> {
+    async fn log_in(
+        &self,
+        connect: impl Future<Output = Result<Box<dyn Connection>, Failure>>,
+    ) -> Result<Session, Fault> {
         let not_before = lock(&self.state).connect_not_before;
         if let Some(instant) = not_before {
             sleep_until(instant).await;
         }
         let error_codes = self.sql.error_codes();
-        let connection = self.driver.connect().await;
+        let connection = connect.await;
         let connection = connection.map_err(|failure| failure.into_fault(error_codes))?;
         let tag = format!("{}{:08x} */ ", self.tag_prefix, fastrand::u32(..));
         Ok(Session::new(
@@ -251,7 +257,7 @@ impl State {
     /// For whoever has just got the `Opening`, and so knows that earlier attempts have ended.
     fn lacks_seat(&mut self) -> bool {
         self.pooler.queued_since = None;
-        self.pooler.is_suspected |= std::mem::take(&mut self.is_preparing);
+        self.pooler.is_suspected |= std::mem::take(&mut self.is_connecting);
         let has_seat = |idle: &Session| idle.seat.is_some() && !idle.is_closed();
         self.idle.sort_by_key(has_seat);
         self.pooler.calls_for_a_seat() && !self.idle.last().is_some_and(has_seat)

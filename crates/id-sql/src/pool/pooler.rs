@@ -5,6 +5,8 @@
 //!
 //! 1. That `BEGIN` keeps its place in the pooler's queue, whoever gives up meanwhile.
 //! 2. Once it has waited a third of the timeout, callers are turned away, so that the queue moves.
+//!    For one timeout more they are turned away at once. Otherwise the callers of several stores
+//!    would take turns to fill the pool, each for long enough that the others' IDs expire.
 //! 3. The server connection that it gets is a *seat*. For a while, all the store's work goes through
 //!    one, and a seat is kept a little past each transaction.
 //! 4. Only one store keeps its seat until its next renewal, or several could take the whole pool. An
@@ -46,6 +48,8 @@ pub(super) struct Pooler {
     crowded_until: Option<Instant>,
     /// When the `BEGIN` was sent that is waiting now.
     pub queued_since: Option<Instant>,
+    /// When a `BEGIN` was last seen to have waited a third of the timeout.
+    jammed_at: Option<Instant>,
     seat_uses: u64,
 }
 
@@ -57,6 +61,16 @@ impl Pooler {
 
     pub fn calls_for_a_seat(&self) -> bool {
         self.is_suspected || self.is_crowded()
+    }
+
+    fn turns_callers_away(&mut self, timeout: Duration) -> bool {
+        let Some(waited) = self.queued_since.map(|since| since.elapsed()) else {
+            return false;
+        };
+        if waited > timeout / 3 {
+            self.jammed_at = Some(Instant::now());
+        }
+        waited > SHORTEST_WAIT && self.jammed_at.is_some_and(|at| at.elapsed() < timeout)
     }
 }
 
@@ -87,7 +101,10 @@ impl Pool {
         let is_new = idle.is_none();
         let mut session = match idle {
             Some(session) => session,
-            None => self.within(1, self.log_in()).await?,
+            None => {
+                let connect = self.driver.connect_without_statements();
+                self.within(1, self.log_in(connect)).await?
+            }
         };
         let (login, sent) = (began.elapsed(), Instant::now());
         lock(&self.state).pooler.queued_since = Some(sent);
@@ -105,8 +122,10 @@ impl Pool {
             Ok(()) => {}
         }
         lock(&self.state).pooler.is_suspected = false;
-        if is_new {
-            self.within(1, self.sql.prepare(&mut session)).await?;
+        if is_new && let Err(fault) = self.within(1, self.sql.prepare(&mut session)).await {
+            // It may be a standby, which only an ordinary login passes over.
+            lock(&self.state).pooler.crowded_until = None;
+            return Err(fault);
         }
         Ok(session)
     }
@@ -124,8 +143,7 @@ impl Pool {
     pub(super) async fn until_full(&self) -> Error {
         loop {
             sleep(SHORTEST_WAIT).await;
-            let queued_since = lock(&self.state).pooler.queued_since;
-            if queued_since.is_some_and(|since| since.elapsed() > self.timeout / 3) {
+            if lock(&self.state).pooler.turns_callers_away(self.timeout) {
                 return Error::full_pool("it has no server connection to spare")
                     .with_remedy(OWN_POOL);
             }

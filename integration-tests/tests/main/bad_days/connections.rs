@@ -122,6 +122,24 @@ async fn a_shared_pool_only_slows_a_sequence_that_asks_for_each_value() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_full_pool_is_found_behind_a_standby_that_the_url_lists_first() {
+    let postgres = shop();
+    let standby = postgres.standby();
+    let bouncer = PgBouncer::in_front_of(postgres.port(), "default_pool_size = 5");
+    let hosts = format!("@127.0.0.1:{},", standby.port());
+    let blocks = hilo(&bouncer.url().replace('@', &hosts)).await;
+    let callers = block_the_pool(&bouncer).await;
+    fails(
+        blocks.next_id().await,
+        Unavailable,
+        &["no server connection to spare"],
+    );
+    drop(callers);
+    sleep(Duration::from_millis(500)).await;
+    blocks.next_id().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_connection_limit_that_the_applications_pool_has_taken_is_named() {
     let mut postgres = shop();
     postgres.sql(

@@ -106,6 +106,8 @@ async fn mariadb_loses_commits_in_a_crash_and_is_back_in_a_second() {
     mysql.sql("CREATE TABLE blocks (id bigint PRIMARY KEY)");
     let url = format!("{}?durability=colocated", mysql.url());
     let first_process = hilo(&url).await;
+    let make_durable = "SET GLOBAL innodb_flush_log_at_trx_commit = 1; CREATE TABLE flushed (n int); DROP TABLE flushed; \
+                        SET GLOBAL innodb_flush_log_at_trx_commit = 0";
     let mark = |mysql: &MySql| {
         mysql
             .sql("SELECT mark FROM id_records")
@@ -114,7 +116,9 @@ async fn mariadb_loses_commits_in_a_crash_and_is_back_in_a_second() {
     };
     // The server writes its log once a second, so not every crash loses a commit.
     for _ in 0..20 {
-        mysql.sql("FLUSH ENGINE LOGS");
+        // Two starts within one second are one run.
+        sleep(Duration::from_secs(1)).await;
+        mysql.sql(make_durable);
         first_process
             .next_ids(first_process.stats().held as usize + 1)
             .await

@@ -193,7 +193,11 @@ async fn an_unlogged_partition_a_view_and_row_security_are_named() {
             .unwrap(),
         2
     );
-    let as_our_table = connect(&format!("{}?table=counters", postgres.url())).await;
+    let as_our_table = connect(&format!(
+        "{}?table=counters&accept_risk=true",
+        postgres.url()
+    ))
+    .await;
     assert!(
         as_our_table.audit().await.unwrap()[0]
             .problem

@@ -25,7 +25,7 @@ fn connect(
 #[test]
 fn threads_draw_beside_plain_inserts_and_mistakes_are_named() {
     let postgres = Postgres::start("");
-    postgres.sql("CREATE TABLE orders (id serial); CREATE TABLE imported (id serial); INSERT INTO imported VALUES (7)");
+    postgres.sql("CREATE TABLE orders (id serial); CREATE TABLE imported (id serial); INSERT INTO imported SELECT generate_series(1, 3000000, 1000)");
     fails(
         connect(&postgres, "missing", Plain.into()),
         NotFound,

@@ -141,7 +141,7 @@ async fn mistakes_are_named_and_use_up_nothing() {
             "the type text",
         ),
         (
-            store.column("orders", "id"),
+            store.sequence("orders_id_seq").keys("orders", "id"),
             Plain,
             Mismatch,
             "largest key is 1000",
@@ -201,15 +201,16 @@ async fn mistakes_are_named_and_use_up_nothing() {
 
     postgres.sql("ALTER SEQUENCE orders_id_seq RESTART 1000");
     fails(
-        ExternalIds::open(store.column("orders", "id"), Plain).await,
+        ExternalIds::open(store.sequence("orders_id_seq").keys("orders", "id"), Plain).await,
         Mismatch,
         &["largest key"],
     );
 }
 
 #[tokio::test]
-async fn a_handle_stops_when_its_sequence_is_set_back_or_altered() {
-    let (postgres, store) = start("CREATE TABLE orders (id bigserial)").await;
+async fn a_trusted_handle_stops_when_its_sequence_is_set_back_or_altered() {
+    let (postgres, _) = start("CREATE TABLE orders (id bigserial)").await;
+    let store = Sources::connect(&format!("{}?durability=trusted", postgres.url())).await;
     for (change, scheme, kind) in [
         ("SELECT setval('orders_id_seq', 5)", Plain, InDoubt),
         ("SELECT setval('orders_id_seq', 5, false)", Plain, InDoubt),

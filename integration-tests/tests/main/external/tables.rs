@@ -53,8 +53,14 @@ async fn each_scheme_and_type_until_the_end(server: SqlServer) {
         &["5 values left"],
     );
     assert_eq!(handle.next_ids(5).await.unwrap()[4], 2_147_483_645);
+    let trusted = Sources::connect(&format!("{}?durability=trusted", server.url())).await;
+    let source = trusted.table("a", "next_val").unchecked();
+    server.sql("UPDATE a SET next_val = 70");
+    let trusted = ExternalIds::open(source, fixed(Plain, 1)).await.unwrap();
+    trusted.next_id().await.unwrap();
     server.sql("UPDATE a SET next_val = 7");
-    fails(handle.next_id().await, InDoubt, &["gone back to 7"]);
+    assert_eq!(handle.next_id().await.unwrap(), 8);
+    fails(trusted.next_id().await, InDoubt, &["gone back to"]);
 }
 
 async fn mistakes_are_named_and_use_up_nothing(server: SqlServer) {

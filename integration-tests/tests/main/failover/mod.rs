@@ -12,6 +12,7 @@ use integration_tests::{PgBouncer, SQLX, Sources};
 
 use self::chain::{Chain, End};
 use self::service::Service;
+use crate::support::first_id;
 
 /// What a failover went through, and what the services made of it.
 struct Run {
@@ -177,6 +178,8 @@ async fn an_id_that_was_drawn_before_its_transaction_stops_nobody() {
     };
     let (early, other) = (open().await, open().await);
     other.next_id().await.unwrap();
+    // The chain counts our counters.
+    first_id(&url).await.unwrap();
     chain.wait_until_replicated();
     chain.stop_replicating();
     let lost = *early.next_ids(200).await.unwrap().last().unwrap();

@@ -23,22 +23,26 @@ fn cancel_waits_until(postgres: &Postgres, done: impl Fn() -> bool) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cancelled_wait_for_the_standby_gives_no_id() {
-    cancel_the_wait_for_the_standby("").await;
+    cancel_the_wait_for_the_standby("", "").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_cancelled_wait_gives_no_id_through_sqlx_either() {
-    cancel_the_wait_for_the_standby(SQLX).await;
+async fn a_cancelled_wait_gives_no_id_through_sqlx_either_if_trusted() {
+    cancel_the_wait_for_the_standby(SQLX, "&durability=trusted").await;
 }
 
-async fn cancel_the_wait_for_the_standby(driver: &str) {
+async fn cancel_the_wait_for_the_standby(driver: &str, options: &str) {
     let mut primary = Postgres::start("client_min_messages = error");
     let mut standby = primary.standby();
     primary.set("synchronous_standby_names", "*");
     wait_until("the standby is synchronous", || {
         primary.sql("SELECT sync_state FROM pg_stat_replication") == "sync"
     });
-    let store = connect(&format!("{driver}{}?timeout_ms=60000", primary.url())).await;
+    let store = connect(&format!(
+        "{driver}{}?timeout_ms=60000{options}",
+        primary.url()
+    ))
+    .await;
     assert_eq!(store.audit().await.unwrap(), []);
     let config = orders(1).timeout(Duration::from_secs(2));
     let hilo = HiLo::open(store.clone(), config).await.unwrap();

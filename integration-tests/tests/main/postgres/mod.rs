@@ -141,7 +141,7 @@ async fn a_standby_that_commits_do_not_wait_for_is_logged() {
             postgres.sql("SELECT sync_state FROM pg_stat_replication ORDER BY 1 DESC") == states
         });
         for url in &urls {
-            let log = warnings(connect(url)).await;
+            let log = warnings(connect(&format!("{url}?durability=trusted"))).await;
             assert_eq!(log.contains("asynchronous standby"), logged, "{log}");
         }
     }
@@ -264,7 +264,7 @@ async fn unsafe_settings_are_logged_and_a_standby_is_passed_over() {
 
     postgres.sql("ALTER TABLE id_records SET UNLOGGED");
     assert!(
-        warnings(connect(&postgres.url()))
+        warnings(connect(&format!("{}?durability=trusted", postgres.url())))
             .await
             .contains("unlogged")
     );

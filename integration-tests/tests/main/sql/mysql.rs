@@ -46,7 +46,8 @@ async fn what_is_not_safe_is_refused_and_what_may_not_be_is_found() {
     mysql.sql("SET GLOBAL innodb_flush_log_at_trx_commit = 2, sync_binlog = 0");
     mysql.sql("CREATE USER app IDENTIFIED BY 'hunter2'; GRANT SELECT ON shop.* TO app");
     let as_app = url.replace("admin", "app:hunter2");
-    let findings = connect(&as_app).await.audit().await.unwrap();
+    let trusted = connect(&format!("{as_app}?durability=trusted")).await;
+    let findings = trusted.audit().await.unwrap();
     let expected = [
         "innodb_flush_log_at_trx_commit",
         "sync_binlog",
@@ -93,7 +94,8 @@ async fn a_replica_is_found() {
     integration_tests::wait_until("the replica connects", || {
         primary.sql("SHOW PROCESSLIST").contains("Binlog Dump")
     });
-    let findings = connect(&primary.url()).await.audit().await.unwrap();
+    let trusted = connect(&format!("{}?durability=trusted", primary.url())).await;
+    let findings = trusted.audit().await.unwrap();
     assert!(
         matches!(&findings[..], [it] if it.problem.contains("has a replica")),
         "{findings:?}"

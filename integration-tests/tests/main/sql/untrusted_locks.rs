@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use id_core::ErrorKind::Refused;
 use id_core::{
     Alteration, ExternalConfig, ExternalIds, HiLo, IdGenerator, Refill, Scheme, Sequence,
 };
@@ -12,7 +11,7 @@ use integration_tests::{Galera, MySql, Proxy, Router, Sources};
 use sqlx::{Connection, MySqlConnection};
 use tokio::time::sleep;
 
-use crate::support::{connect, duplicates, orders, refuses};
+use crate::support::{connect, duplicates, orders};
 
 const COUNTER_TABLE: &str =
     "CREATE TABLE hibernate (id int PRIMARY KEY, n bigint); INSERT INTO hibernate VALUES (1, 0)";
@@ -121,12 +120,7 @@ async fn galera_gives_no_value_twice_through_both_nodes() {
     let with_batches = format!("{first}?accept_risk=true&table=batches");
     let clients = [ours(&with_batches).await, ours(&with_batches).await];
     assert_all_served_once(draw_together(&clients, 200).await, 400);
-    refuses(
-        &format!("{first}?durability=colocated"),
-        Refused,
-        &["Galera", "trusted"],
-    )
-    .await;
+    assert_eq!(stores[0].durability(), id_core::Durability::Trusted);
 }
 
 /// TiDB takes no lock for those words. With another version's name, the store cannot know.

@@ -193,7 +193,7 @@ fn a_standby_can_be_checked_and_not_raised() {
 }
 
 #[tokio::test]
-async fn behind_is_what_external_ids_refuses() {
+async fn behind_is_what_external_ids_draws_past_or_if_trusted_refuses() {
     let postgres = Postgres::start("");
     // The sequence's settings, its last value or the `setval` that leaves it unused, and a key.
     let cases = [
@@ -217,7 +217,8 @@ async fn behind_is_what_external_ids_refuses() {
     }
     let found = rows(&postgres.url(), &[]);
     let sources = Sources::connect(&postgres.url()).await;
-    for (index, case @ (.., is_behind)) in cases.into_iter().enumerate() {
+    let trusted = Sources::connect(&format!("{}?durability=trusted", postgres.url())).await;
+    for (index, case @ (.., key, is_behind)) in cases.into_iter().enumerate() {
         let table = format!("t{index}");
         assert_row(
             &found,
@@ -225,12 +226,17 @@ async fn behind_is_what_external_ids_refuses() {
             if is_behind { "behind" } else { "ready" },
             "",
         );
-        let opened = ExternalIds::open(sources.column(&table, "id"), Scheme::Plain).await;
+        let opened = ExternalIds::open(trusted.column(&table, "id"), Scheme::Plain).await;
         let refusal = opened.err().map(|error| error.kind());
         assert_eq!(
             refusal,
             is_behind.then_some(ErrorKind::Mismatch),
             "{case:?}"
         );
+        // A thousandth of such a small sequence reaches no key.
+        if is_behind && case.0 != "MAXVALUE 1000" {
+            let opened = ExternalIds::open(sources.column(&table, "id"), Scheme::Plain).await;
+            assert!(opened.unwrap().next_id().await.unwrap() > key, "{case:?}");
+        }
     }
 }
