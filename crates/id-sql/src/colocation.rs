@@ -27,10 +27,15 @@ impl Colocation {
 
     /// On a server with no run, a store that would be colocated is trusted.
     pub fn durability(&self) -> Durability {
-        match (self.options.durability, self.has_run.get()) {
-            (Durability::Colocated, Some(false)) => Durability::Trusted,
-            (durability, _) => durability,
+        if self.lacks_run() {
+            return Durability::Trusted;
         }
+        self.options.durability
+    }
+
+    /// Only a store that would be colocated finds that out.
+    pub fn lacks_run(&self) -> bool {
+        self.has_run.get() == Some(&false)
     }
 
     pub fn is_on(&self) -> bool {

@@ -86,9 +86,9 @@ impl HiLo {
     /// Draws one ID. While IDs are held, this is one atomic add.
     ///
     /// # Errors
-    /// Only when nothing is held: `Exhausted`, `InDoubt`, `NotFound` if the counter was dropped,
-    /// `RateLimited`, or the store's error, after the timeout if it is `Unavailable`. The handle
-    /// stays usable.
+    /// When nothing is held, or a colocated store cannot confirm it: `Exhausted`, `InDoubt`,
+    /// `NotFound` if the counter was dropped, `RateLimited`, or the store's error, after the timeout
+    /// if it is `Unavailable`. The handle stays usable.
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap, and holds up no other caller.

@@ -265,7 +265,13 @@ impl<S: BlockSource> RefillTask<S> {
             return;
         };
         state.sizing.pool_was_full();
-        state.prefetch_due = state.sizing.may_hold_values();
+        let (window, time) = (&self.engine.window, &self.engine.base.time);
+        state.catch_up(window, time);
+        let holds_values = state.held.count(window) > 0;
+        state.prefetch_due =
+            state.sizing.may_hold_values() && (!holds_values || state.is_low(window, time));
+        let is_due = holds_values && state.is_worth_confirming();
+        state.set_confirmation_due(is_due);
         for waiter in state.waiters.drain(..) {
             let _ = waiter.reply.send(Err(error.clone()));
         }

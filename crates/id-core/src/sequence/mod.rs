@@ -72,8 +72,9 @@ impl Sequence {
     /// Draws one value. Callers that wait at the same time share one reservation.
     ///
     /// # Errors
-    /// Only when nothing is cached: `Exhausted`, `InDoubt`, `NotFound` if the sequence was dropped,
-    /// or the store's error, after the timeout if it is `Unavailable`. The handle stays usable.
+    /// When nothing is cached, or a colocated store cannot confirm it: `Exhausted`, `InDoubt`,
+    /// `NotFound` if the sequence was dropped, or the store's error, after the timeout if it is
+    /// `Unavailable`. The handle stays usable.
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap, and holds up no other caller.
@@ -89,7 +90,9 @@ impl Sequence {
     /// Draws one value if any is cached, and never waits. It needs no runtime.
     ///
     /// If none is cached, it has the cache filled in the background, so a later call can succeed.
-    /// At cache 1 it always gives `None`, since a value that waited would be out of order.
+    /// At cache 1 it always gives `None`, since a value that waited would be out of order. A
+    /// [colocated](crate::Durability::Colocated) handle that has been idle also gives `None`, until
+    /// the store has answered.
     #[inline]
     pub fn try_next_id(&self) -> Option<i64> {
         self.engine.try_draw::<true>()

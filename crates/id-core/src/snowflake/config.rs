@@ -72,9 +72,9 @@ impl SnowflakeConfig {
     /// guarded counter it never grows past 10 s, and one below 2 s can stall for 11 s when the
     /// store restarts.
     ///
-    /// The generator outlasts a store outage of three quarters of this. After a crash, its worker
-    /// number is blocked for up to this long. `idctl doctor` takes a lease of over an hour for the
-    /// sign of a clock that was ahead.
+    /// Unless its store is [colocated](crate::Durability::Colocated), the generator outlasts an outage
+    /// of three quarters of this. After a crash, its worker number is blocked for up to this long.
+    /// `idctl doctor` takes a lease of over an hour for the sign of a clock that was ahead.
     #[must_use]
     pub fn lease(mut self, lease: Duration) -> Self {
         self.lease = lease;

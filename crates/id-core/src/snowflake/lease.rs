@@ -250,9 +250,15 @@ impl Leaser {
     }
 
     fn remember(&self, asked: HeldLease) {
+        let revision_of = |lease: &HeldLease| Some(lease.record.as_ref()?.revision);
+        let held = self.issuer.held_lease().as_ref().and_then(revision_of);
         let mut renewals = lock(&self.renewals);
         renewals.insert(0, asked);
-        renewals.truncate(REMEMBERED_RENEWALS);
+        if renewals.len() > REMEMBERED_RENEWALS {
+            // However many fail, the last that succeeded is needed after a restart.
+            let is_held = renewals.last().and_then(revision_of) == held;
+            renewals.remove(REMEMBERED_RENEWALS - usize::from(is_held));
+        }
     }
 
     fn install(&self, granted: HeldLease) -> Outcome {

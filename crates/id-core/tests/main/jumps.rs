@@ -1,6 +1,6 @@
 //! How far our own counters jump after a colocated store has lost their grants.
 
-use id_core::{HiLo, HiLoConfig, Refill, Sequence, SequenceConfig};
+use id_core::{Alteration, HiLo, HiLoConfig, Refill, Sequence, SequenceConfig};
 use tokio::time::sleep;
 
 use crate::support::{Logs, ReplicatedDatabase, TokioClock, ms};
@@ -106,4 +106,19 @@ async fn a_restart_of_the_sequence_is_no_loss() {
     operators.restart().await.unwrap();
     fail_over(&database, database.commits()).await;
     assert_eq!(ours.next_value().await.unwrap(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sequence_jumps_although_an_alteration_was_lost_too() {
+    let database = ReplicatedDatabase::default();
+    let numbers = sequence(&database, numbers()).await;
+    numbers.next_value().await.unwrap();
+    let kept = database.commits();
+    numbers
+        .alter(Alteration::new().increment(10))
+        .await
+        .unwrap();
+    assert_eq!(numbers.next_value().await.unwrap(), 11);
+    fail_over(&database, kept).await;
+    assert!(numbers.next_value().await.unwrap() > 1011);
 }

@@ -9,11 +9,11 @@ use crate::dialect::Check;
 const SEES_ALL_CONNECTIONS: &str = "EXISTS (SELECT 1 FROM information_schema.USER_PRIVILEGES \
      WHERE PRIVILEGE_TYPE = 'PROCESS' AND REPLACE(GRANTEE, '''', '') = CURRENT_USER())";
 
-const FOR_A_REPLICA_THAT_LAGS: &str = "if the rows that get the IDs are on this server, leave \
-     the durability out. If not, make sure that only a replica with every commit can be promoted. \
-     Semi-synchronous replication without a timeout does that, except that on MariaDB, KILL QUERY \
-     makes a waiting commit succeed in silence. Otherwise advance every counter after a failover, \
-     before any client starts";
+const FOR_A_REPLICA_THAT_LAGS: &str = "if the rows that get the IDs are on this server, and it is \
+     no cluster, use durability=colocated. If not, make sure that only a replica with every commit \
+     can be promoted. Semi-synchronous replication without a timeout does that, except that on \
+     MariaDB, KILL QUERY makes a waiting commit succeed in silence. Otherwise advance every counter \
+     after a failover, before any client starts";
 
 pub(super) fn select_if(condition: &str) -> Vec<String> {
     vec![format!(

@@ -108,9 +108,9 @@ impl Pool {
         };
         let (login, sent) = (began.elapsed(), Instant::now());
         lock(&self.state).pooler.queued_since = Some(sent);
-        let seated = self
-            .within(TIMEOUTS_IN_QUEUE, session.take_seat(keep_seat))
-            .await;
+        // Only a login has shown that the pooler is alive.
+        let timeouts = if is_new { TIMEOUTS_IN_QUEUE } else { 1 };
+        let seated = self.within(timeouts, session.take_seat(keep_seat)).await;
         lock(&self.state).pooler.queued_since = None;
         match seated {
             Err(fault) if fault.error.is_retryable() => return Err(fault),

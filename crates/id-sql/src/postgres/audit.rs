@@ -10,8 +10,9 @@ const IS_AURORA: &str = "to_regprocedure('aurora_version()') IS NOT NULL";
 const IS_NEON: &str = "coalesce(current_setting('neon.timeline_id', true), '') <> ''";
 
 /// What to do about a server on which guarded counters would not notice a loss.
-pub(super) const USE_TRUSTED: &str = "use durability=trusted, and after each restore run \
-     `idctl advance` on every counter before any client starts";
+pub(super) const USE_TRUSTED: &str = "leave the durability out if the rows that get the IDs are in \
+     this database. If not, use durability=trusted, and after each restore run `idctl advance` on \
+     every counter before any client starts";
 
 /// The servers that can go back to an earlier state and keep their incarnation.
 pub(super) fn hidden_loss_checks() -> Vec<Check> {
@@ -111,7 +112,7 @@ fn logical_replication() -> Check {
 }
 
 const FOR_A_STANDBY_THAT_LAGS: &str = "if the rows that get the IDs are in this database, \
-     leave the durability out. If not, replicate synchronously, or create the counters with \
+     use durability=colocated. If not, replicate synchronously, or create the counters with \
      durability=guarded, which does not cover ExternalIds";
 
 /// The standbys whose promotion could lose a commit.

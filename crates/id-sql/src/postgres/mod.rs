@@ -209,6 +209,14 @@ impl Sql for Postgres {
         } else {
             findings.extend(self.check_that_warnings_show(session).await?);
         }
+        if self.colocation.lacks_run() {
+            findings.push(Finding::new(
+                "it does not show when it was started, so the store is trusted and cannot be \
+                 colocated. IDs can repeat if it loses a commit",
+                "let the role call pg_postmaster_start_time and pg_relation_filepath. If the server \
+                 loses no commit, set the durability to trusted, which silences this",
+            ));
+        }
         Ok(findings)
     }
 

@@ -122,21 +122,26 @@ async fn a_shared_pool_only_slows_a_sequence_that_asks_for_each_value() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_full_pool_is_found_behind_a_standby_that_the_url_lists_first() {
+async fn a_full_pool_is_found_behind_a_standby_that_the_url_lists_first_and_costs_no_value() {
     let postgres = shop();
     let standby = postgres.standby();
     let bouncer = PgBouncer::in_front_of(postgres.port(), "default_pool_size = 5");
     let hosts = format!("@127.0.0.1:{},", standby.port());
-    let blocks = hilo(&bouncer.url().replace('@', &hosts)).await;
+    let store = connect(&bouncer.url().replace('@', &hosts)).await;
+    let config = SequenceConfig::new("numbers").cache(100);
+    let numbers = Sequence::create(store, config).await.unwrap();
+    assert_eq!(numbers.next_value().await.unwrap(), 1);
+    sleep(Duration::from_millis(500)).await;
     let callers = block_the_pool(&bouncer).await;
     fails(
-        blocks.next_id().await,
+        numbers.next_value().await,
         Unavailable,
         &["no server connection to spare"],
     );
     drop(callers);
     sleep(Duration::from_millis(500)).await;
-    blocks.next_id().await.unwrap();
+    assert_eq!(numbers.next_value().await.unwrap(), 2);
+    assert_eq!(numbers.stats().held, 98);
 }
 
 #[tokio::test(flavor = "multi_thread")]

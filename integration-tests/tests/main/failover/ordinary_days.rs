@@ -139,7 +139,7 @@ async fn a_standby_that_lags_is_mentioned_only_to_those_whom_it_may_concern() {
             _ => "guarded, which does not cover ExternalIds",
         };
         let fix = &about_a_standby("?durability=trusted").await[0].fix;
-        assert!(fix.contains("leave the durability out") && fix.contains(limit));
+        assert!(fix.contains("durability=colocated") && fix.contains(limit));
 
         let sources = Sources::connect(&server.url()).await;
         let source = sources.table("hibernate", "n").unchecked();
@@ -156,7 +156,10 @@ async fn a_server_that_shows_no_run_is_trusted() {
          REVOKE ALL ON FUNCTION pg_postmaster_start_time FROM PUBLIC",
     );
     let url = postgres.url().replace("admin", "app:x");
-    assert_eq!(connect(&url).await.durability(), Durability::Trusted);
+    let store = connect(&url).await;
+    assert_eq!(store.durability(), Durability::Trusted);
+    let findings = store.audit().await.unwrap();
+    assert!(findings[0].fix.contains("pg_postmaster_start_time"));
     assert_eq!(first_id(&url).await.unwrap(), 1);
     let with_a_run = connect(&postgres.url()).await;
     assert_eq!(with_a_run.durability(), Durability::Colocated);

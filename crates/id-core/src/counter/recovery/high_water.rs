@@ -186,6 +186,8 @@ impl Reached {
     pub(super) fn jump(&self, kind: Kind, revision: Option<Revision>, found: i64) -> Option<i64> {
         let first_answer = self.next_run_at.filter(|it| Some(it.revision) == revision);
         let found = first_answer.map_or(found, |it| it.mark.min(found));
+        // Only a loss brings back a replaced revision, whose marks say nothing of the later one's.
+        let revision = revision.filter(|it| !self.replaced.contains(it));
         self.furthest?.jump(kind, revision, found)
     }
 

@@ -45,7 +45,7 @@ impl Furthest {
     }
 
     /// The mark to go on from, if finding a record at `found` proves a loss. `revision` is `None` for
-    /// one that takes the place of a missing record.
+    /// one that takes the place of a missing or a later record.
     pub fn jump(self, kind: Kind, revision: Option<Revision>, found: i64) -> Option<i64> {
         let (end, cycles) = match kind {
             Kind::HiLo(formula) => (formula.hi_of(formula.max), false),
