@@ -27,10 +27,18 @@ pub async fn writers_of_orders(url: &str) -> Callers {
 
 async fn all_go_on_after(statement: &str) {
     let postgres = shop();
-    let callers = writers_of_orders(&postgres.url()).await;
+    let mut callers = writers_of_orders(&postgres.url()).await;
+    let last_served = column(&postgres.url()).await.unwrap();
+    callers.add(&postgres.url(), "orders", Keys::of(last_served.clone()), 10);
     callers.wait_for(20);
+    // The worst moment: one handle holds a block that is past every key.
+    let closed = callers.gate.write().await;
+    for _ in 0..500 {
+        last_served.next_id().await.unwrap();
+    }
     let began = Instant::now();
     block_in_place(|| postgres.sql(statement));
+    drop(closed);
     let ended = Instant::now();
     let new_process = column(&postgres.url()).await.unwrap();
     callers.assert_unharmed(began, ended).await;
@@ -44,9 +52,7 @@ async fn a_job_runs_setval() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_table_is_truncated_and_its_identity_restarted() {
-    // The sequence first, which is the order in which the plain writer locks the two.
-    all_go_on_after("ALTER SEQUENCE orders_id_seq NO CYCLE; TRUNCATE orders RESTART IDENTITY")
-        .await;
+    all_go_on_after("TRUNCATE orders RESTART IDENTITY").await;
 }
 
 #[tokio::test]
