@@ -55,6 +55,17 @@ struct Risks {
     last_set_back: Option<Instant>,
     /// How often each key may still collide.
     keys: HashMap<i64, u32>,
+    /// The keys that have collided, and how many commits there were by then.
+    collided: Vec<(i64, usize)>,
+}
+
+impl Risks {
+    /// A sequence that goes back to before a collision meets that key again, as with `nextval`.
+    fn go_back_to(&mut self, kept: usize) {
+        for (key, _) in self.collided.extract_if(.., |(_, commits)| *commits > kept) {
+            *self.keys.entry(key).or_default() += 1;
+        }
+    }
 }
 
 /// A process's handles, which share a store and a clock.
@@ -115,12 +126,16 @@ impl World {
             let kept = database.commits().saturating_sub(lost);
             if self.storm == Storm::Failovers || one_in(4) {
                 database.fail_over(kept);
+                self.risks.lock().unwrap().go_back_to(kept);
                 continue;
             }
             match fastrand::u8(..3) {
                 0 if self.kind == Kind::External => database.set_to_largest_key(),
                 1 if self.kind == Kind::External => database.truncate(),
-                _ if database.begin().is_some() => database.fail_over_within(ms(0), kept),
+                _ if database.begin().is_some() => {
+                    database.fail_over_within(ms(0), kept);
+                    self.risks.lock().unwrap().go_back_to(kept);
+                }
                 _ => continue,
             }
             self.risks.lock().unwrap().last_set_back = Some(Instant::now());
@@ -148,7 +163,10 @@ impl World {
         *collisions += u32::from(is_at_risk);
         match outcome {
             Err(_) if self.storm == Storm::OutsideTheConditions => {}
-            Err(_) if *collisions > 0 => *collisions -= 1,
+            Err(_) if *collisions > 0 => {
+                *collisions -= 1;
+                risks.collided.push((key, self.database.commits()));
+            }
             outcome => self.ledger.inserted(outcome),
         }
         outcome == Ok(true)
