@@ -257,7 +257,12 @@ impl World {
         longest_pause_ms: u64,
     ) {
         let mut highest = 0;
-        while Instant::now() < self.calm_at + PATIENCE {
+        let patience = match self.storm {
+            // A quiet caller may first have to use up a fixed block whose keys are all taken.
+            Storm::OutsideTheConditions => 20 * PATIENCE,
+            _ => PATIENCE,
+        };
+        while Instant::now() < self.calm_at + patience {
             sleep(ms(1) + up_to(longest_pause_ms)).await;
             let Some(mut transaction) = self.database.begin() else {
                 continue;
