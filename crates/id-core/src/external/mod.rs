@@ -30,7 +30,7 @@ use crate::{Error, Refill, Result, Stats};
 /// `store.table(..)`. IDs are positive, are not consecutive, and are in no promised order.
 ///
 /// By default it goes on wherever the counter's other writers do: after a failover, a restore or a
-/// `setval`. With [`Scheme::Plain`] and the default refill, the IDs of a sequence expire 500 ms after
+/// `setval`. With `Scheme::Plain` and the default refill, the IDs of a sequence expire 500 ms after
 /// they were asked for. So only those that are given in the 500 ms after a `setval` can collide, and
 /// a quiet handle holds none.
 ///
