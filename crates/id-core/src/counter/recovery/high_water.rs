@@ -23,8 +23,8 @@ pub(crate) struct HighWater(Mutex<Reached>);
 /// that a grant which overtakes the request raises no alarm.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reached {
-    /// The run that all the rest was seen under. `None` if the handle is not colocated.
-    run: Option<ServerRun>,
+    /// Boxed, so that a handle on any other store does not pay for it.
+    colocated: Option<Box<Colocated>>,
     /// A HiLo's highest ID, or the last value of a sequence's latest grant.
     pub value: Option<i64>,
     /// Where the latest grant left the record. A restart lowers a sequence's mark, so marks can be
@@ -34,8 +34,14 @@ pub(crate) struct Reached {
     replaced: Box<[Revision]>,
     /// A revision whose mark was seen too low. Discarded grants may since have raised that mark.
     rolled_back: Option<Revision>,
-    /// The only part that outlasts the run. `None` if the handle is not colocated.
-    furthest: Option<Furthest>,
+}
+
+#[derive(Clone, Debug)]
+struct Colocated {
+    /// The run that all the rest was seen under.
+    run: ServerRun,
+    /// The only part that outlasts the run.
+    furthest: Furthest,
     /// Where the next run stood when it first answered. The grant that was discarded for showing a
     /// loss has raised that mark since.
     next_run_at: Option<Position>,
@@ -51,23 +57,20 @@ impl HighWater {
     /// For a handle that has just found its record. A guarded counter keeps its own rules, and
     /// follows no run.
     pub fn at_open(snapshot: &Snapshot) -> Self {
-        let mut reached = Reached {
-            run: snapshot.seen.run.filter(|_| !snapshot.definition.guarded),
-            ..Reached::default()
-        };
-        reached.see(snapshot, snapshot.mark, 0);
-        Self(Mutex::new(reached))
+        let run = snapshot.seen.run.filter(|_| !snapshot.definition.guarded);
+        let furthest = Furthest::after(None, snapshot, snapshot.mark, 0);
+        Self(Mutex::new(Reached::new(run.map(|run| (run, furthest)))))
     }
 
     /// The run that a reply named, if this handle follows runs.
     pub fn run_of(&self, seen: &Seen) -> Option<ServerRun> {
-        seen.run.filter(|_| lock(&self.0).run.is_some())
+        seen.run.filter(|_| lock(&self.0).run().is_some())
     }
 
     /// Leaves the run of `before`, unless that has been done already.
     pub(super) fn enter_run(&self, before: &Reached, seen: &Seen) {
         let mut now = lock(&self.0);
-        if now.run == before.run {
+        if now.run() == before.run() {
             now.enter_run(seen);
         }
     }
@@ -144,24 +147,37 @@ impl HighWater {
 }
 
 impl Reached {
-    fn enter_run(&mut self, seen: &Seen) {
-        *self = Self {
-            run: seen.run,
-            furthest: self.furthest,
+    fn new(colocated: Option<(ServerRun, Furthest)>) -> Self {
+        let colocated = colocated.map(|(run, furthest)| Colocated {
+            run,
+            furthest,
+            next_run_at: None,
+        });
+        Self {
+            colocated: colocated.map(Box::new),
             ..Self::default()
-        };
+        }
+    }
+
+    fn run(&self) -> Option<ServerRun> {
+        Some(self.colocated.as_ref()?.run)
+    }
+
+    fn enter_run(&mut self, seen: &Seen) {
+        let furthest = self.colocated.as_ref().map(|it| it.furthest);
+        *self = Self::new(seen.run.zip(furthest));
     }
 
     fn see(&mut self, record: &Snapshot, mark: i64, block: u64) {
-        if self.run.is_some() {
-            self.furthest = Some(Furthest::after(self.furthest, record, mark, block));
+        if let Some(colocated) = &mut self.colocated {
+            colocated.furthest = Furthest::after(Some(colocated.furthest), record, mark, block);
         }
     }
 
     /// What to check a grant against, or `None` if it is to be discarded. A grant from the next run
     /// is used if it shows no loss, so that a clean restart skips no number.
     fn follow(&mut self, before: &Self, record: &Snapshot, grant: &Grant) -> Option<Self> {
-        if self.run != before.run {
+        if self.run() != before.run() {
             return None;
         }
         let mut before = before.clone();
@@ -172,7 +188,8 @@ impl Reached {
                 .jump(record.definition.kind, Some(revision), mark)
                 .is_some()
             {
-                self.next_run_at.get_or_insert(Position { revision, mark });
+                let next_run_at = &mut self.colocated.as_mut()?.next_run_at;
+                next_run_at.get_or_insert(Position { revision, mark });
                 return None;
             }
             self.enter_run(&grant.seen);
@@ -184,15 +201,18 @@ impl Reached {
 
     /// See [`Furthest::jump`].
     pub(super) fn jump(&self, kind: Kind, revision: Option<Revision>, found: i64) -> Option<i64> {
-        let first_answer = self.next_run_at.filter(|it| Some(it.revision) == revision);
+        let colocated = self.colocated.as_ref()?;
+        let first_answer = colocated
+            .next_run_at
+            .filter(|it| Some(it.revision) == revision);
         let found = first_answer.map_or(found, |it| it.mark.min(found));
         // Only a loss brings back a replaced revision, whose marks say nothing of the later one's.
         let revision = revision.filter(|it| !self.replaced.contains(it));
-        self.furthest?.jump(kind, revision, found)
+        colocated.furthest.jump(kind, revision, found)
     }
 
     pub(super) fn has_other_run_than(&self, seen: &Seen) -> bool {
-        self.run.is_some() && self.run != seen.run
+        self.run().is_some_and(|run| Some(run) != seen.run)
     }
 
     /// Whether a sequence was seen to go further than `mark` at `revision`.
