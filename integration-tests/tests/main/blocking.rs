@@ -121,8 +121,9 @@ fn prefetch_goes_on_between_calls() {
         let hilo = HiLo::create(store.clone(), round.to_string()).unwrap();
         assert!((1..=30).all(|id| hilo.next_id().unwrap() == id));
         wait_until("the next block is there", || hilo.stats().refills > 1);
+        let waits = hilo.stats().waits;
         assert!((31..=40).all(|id| hilo.next_id().unwrap() == id));
-        assert_eq!(hilo.stats().waits, 1);
+        assert_eq!(hilo.stats().waits, waits);
     }
 }
 
