@@ -74,11 +74,14 @@ impl Session {
             .expect("a server has one type of notes")
     }
 
-    /// Whether the server knows and allows the statement.
-    pub async fn can_run(&mut self, statement: String) -> Result<bool, Fault> {
-        match self.run(vec![statement]).await {
-            Err(fault) if !fault.error.is_retryable() => Ok(false),
-            output => output.map(|_| true),
+    /// The lines of the statements, or `None` if the server does not know or allow them.
+    pub async fn run_if_allowed(
+        &mut self,
+        statements: Vec<String>,
+    ) -> Result<Option<Vec<String>>, Fault> {
+        match self.run(statements).await {
+            Err(fault) if !fault.error.is_retryable() => Ok(None),
+            output => Ok(Some(output?.lines)),
         }
     }
 

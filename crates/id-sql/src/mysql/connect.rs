@@ -50,10 +50,8 @@ pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(),
     server.writes_alone.store(notes.writes_alone, Relaxed);
     if server.colocation.is_undecided() {
         // In a cluster, several servers take writes, and each commit is replicated first.
-        let has_run = cluster.is_none()
-            && session
-                .can_run(format!("SELECT {}", line("run", &RUN)))
-                .await?;
+        let probe = vec![format!("SELECT {}", line("run", &RUN))];
+        let has_run = cluster.is_none() && session.run_if_allowed(probe).await?.is_some();
         server.colocation.decide(has_run);
     }
     if cluster == Some(Cluster::Galera) {

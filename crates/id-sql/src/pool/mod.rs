@@ -231,12 +231,9 @@ impl Pool {
             return Ok(());
         }
         let select = self.sql.select_running(&self.tag_prefix);
-        let lines = match session.run(vec![select]).await {
-            Ok(output) => output.lines,
-            Err(fault) if fault.error.is_retryable() => return Err(fault),
-            // A role that may not look must not be locked out for good.
-            Err(_) => Vec::new(),
-        };
+        // A role that may not look must not be locked out for good.
+        let lines = session.run_if_allowed(vec![select]).await?;
+        let lines = lines.unwrap_or_default();
         ended.retain(|tag| !lines_of(&lines, "running").any(|line| line.rest().starts_with(tag)));
         let mut state = lock(&self.state);
         (state.given_up).retain(|given_up| !ended.contains(&given_up.tag));
@@ -362,4 +359,10 @@ pub(crate) fn spawn(task: impl Future<Output = ()> + Send + 'static) {
     if let Ok(runtime) = Handle::try_current() {
         runtime.spawn(task);
     }
+}
+
+/// The error for a caller whose task was dropped with its runtime.
+pub(crate) fn task_ended() -> Error {
+    let problem = "the store's task ended with its runtime";
+    Error::new(ErrorKind::Unavailable, problem)
 }

@@ -15,11 +15,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use id_core::Error;
 use id_core::store::kit::lock;
-use id_core::{Error, ErrorKind};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Opening, Pool, State, spawn};
+use super::{Opening, Pool, State, spawn, task_ended};
 use crate::fault::Fault;
 use crate::session::{Seat, Session};
 
@@ -89,10 +89,7 @@ impl Pool {
             pool.leave_seat_later(seat);
             Ok(opening)
         };
-        tokio::spawn(task).await.unwrap_or_else(|_| {
-            let problem = "the store's task ended with its runtime";
-            Err(Error::new(ErrorKind::Unavailable, problem).into())
-        })
+        tokio::spawn(task).await.map_err(|_| task_ended())?
     }
 
     async fn queue_for_seat(&self, keep_seat: Vec<String>) -> Result<Session, Fault> {

@@ -58,10 +58,8 @@ impl Postgres {
              WHERE datname = current_database() AND application_name = 'pg_restore')",
         );
         // A role that may not look must not be locked out for good.
-        let found = match session.run(is_restoring).await {
-            Err(fault) if !fault.error.is_retryable() => false,
-            output => !output?.lines.is_empty(),
-        };
+        let lines = session.run_if_allowed(is_restoring).await?;
+        let found = lines.is_some_and(|lines| !lines.is_empty());
         if found {
             let problem = "the table of counters is missing while pg_restore is running";
             let error = Error::new(ErrorKind::Unavailable, problem);
@@ -159,8 +157,8 @@ impl Sql for Postgres {
             self.check_that_a_loss_shows(session).await?;
         }
         if self.colocation.is_undecided() {
-            self.colocation
-                .decide(session.can_run(Self::probe_run()).await?);
+            let probed = session.run_if_allowed(vec![Self::probe_run()]).await?;
+            self.colocation.decide(probed.is_some());
         }
         // A crash would take the counters back, and leave the rows.
         if self.colocation.is_on()

@@ -21,7 +21,7 @@ use super::policy::{MAX_QUEUED, Policy, TICK};
 use crate::batch::{Answer, Batch, Request};
 use crate::dialect::{Sql, lock_slice};
 use crate::fault::{Blame, Fault};
-use crate::pool::{Pool, Purpose, spawn};
+use crate::pool::{Pool, Purpose, spawn, task_ended};
 use crate::session::Session;
 
 /// How long a batch waits for a lock that it cannot skip, while other requests wait behind it.
@@ -127,7 +127,7 @@ impl Scheduler {
                 Err(_sender_dropped) => break,
             }
         }
-        Err(unavailable("the store's task ended with its runtime"))
+        Err(task_ended())
     }
 
     fn step(self: &Arc<Self>, event: Event<Sender>) {

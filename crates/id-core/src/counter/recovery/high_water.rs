@@ -3,6 +3,7 @@
 //! This is the only guard on a trusted store, and the last one on a guarded store. On a colocated
 //! store it holds within one run of the server, and from one run to the next it decides the jump.
 
+use std::borrow::Cow;
 use std::iter;
 use std::sync::Mutex;
 
@@ -176,11 +177,16 @@ impl Reached {
 
     /// What to check a grant against, or `None` if it is to be discarded. A grant from the next run
     /// is used if it shows no loss, so that a clean restart skips no number.
-    fn follow(&mut self, before: &Self, record: &Snapshot, grant: &Grant) -> Option<Self> {
+    fn follow<'a>(
+        &mut self,
+        before: &'a Self,
+        record: &Snapshot,
+        grant: &Grant,
+    ) -> Option<Cow<'a, Self>> {
         if self.run() != before.run() {
             return None;
         }
-        let mut before = before.clone();
+        let mut before = Cow::Borrowed(before);
         if self.has_other_run_than(&grant.seen) {
             let revision = record.revision;
             let mark = grant.found;
@@ -193,7 +199,7 @@ impl Reached {
                 return None;
             }
             self.enter_run(&grant.seen);
-            before = self.clone();
+            before = Cow::Owned(self.clone());
         }
         self.see(record, grant.to, grant.to.abs_diff(grant.from));
         Some(before)
