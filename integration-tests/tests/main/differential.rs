@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use id_core::{Alteration, ErrorKind, IntegerType, MemoryStore, Sequence, SequenceConfig};
 use integration_tests::Postgres;
+use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, NoTls};
 
-use crate::support::seeded;
+use crate::support::{postgres_client, seeded};
 
 /// PostgreSQL has no one-byte type, so smallint stands in for it.
 const TYPES: [(IntegerType, &str, i64, i64); 4] = [
@@ -148,8 +148,7 @@ async fn compare(postgres: &Client, rng: &mut Rng, seen: &mut Seen) {
 #[tokio::test]
 async fn sequences_agree_with_postgres() {
     let server = Postgres::start("fsync = off\nlog_min_messages = log");
-    let (postgres, connection) = tokio_postgres::connect(&server.url(), NoTls).await.unwrap();
-    tokio::spawn(connection);
+    let postgres = postgres_client(&server.url()).await.unwrap();
     let (mut rng, mut seen) = (seeded(), Seen::default());
     while seen.definitions < 1000 {
         compare(&postgres, &mut rng, &mut seen).await;

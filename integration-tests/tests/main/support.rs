@@ -9,11 +9,19 @@ use std::sync::Arc;
 use id_core::{Error, ErrorKind, HiLo, HiLoConfig, HiSource, Refill, Result};
 use integration_tests::{Watchdog, connect_any, wait_until};
 use tempfile::NamedTempFile;
+use tokio_postgres::{Client, NoTls};
 
 pub type Store = Arc<dyn HiSource>;
 
 pub async fn connect(url: &str) -> Store {
     connect_any(url).await.unwrap()
+}
+
+/// A connection of the application's own.
+pub async fn postgres_client(url: &str) -> std::result::Result<Client, tokio_postgres::Error> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
 }
 
 /// A counter named `orders`, created if missing, that takes `block` at a time.

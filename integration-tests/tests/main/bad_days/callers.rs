@@ -11,7 +11,9 @@ use tokio::sync::RwLock;
 use tokio::task::{JoinSet, block_in_place, spawn_blocking};
 use tokio::time::sleep;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+use tokio_postgres::{Client, SimpleQueryMessage};
+
+use crate::support::postgres_client;
 
 /// How long an ID can be handed out after its counter has gone back.
 const EXPIRY: Duration = Duration::from_millis(500);
@@ -49,12 +51,6 @@ pub struct Callers {
     pub gate: Arc<RwLock<()>>,
 }
 
-pub async fn client(url: &str) -> Result<Client, tokio_postgres::Error> {
-    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
-    tokio::spawn(connection);
-    Ok(client)
-}
-
 impl Keys {
     pub fn of(generator: impl IdGenerator + 'static) -> Self {
         Self::Async(Arc::new(generator))
@@ -90,7 +86,7 @@ impl Callers {
                 let attempt = async {
                     let client = match connection.take_if(|it| !it.is_closed()) {
                         Some(client) => connection.insert(client),
-                        None => connection.insert(client(&url).await?),
+                        None => connection.insert(postgres_client(&url).await?),
                     };
                     client.batch_execute("BEGIN").await?;
                     asked_at = Instant::now();

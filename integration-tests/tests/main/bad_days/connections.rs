@@ -9,9 +9,9 @@ use integration_tests::{PgBouncer, SQLX, wait_until};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
-use super::callers::{Callers, Keys, Outcome, client};
+use super::callers::{Callers, Keys, Outcome};
 use super::{column, hilo, shop};
-use crate::support::{connect, fails};
+use crate::support::{connect, fails, postgres_client};
 
 const CALLERS: usize = 10;
 const LENGTH: Duration = Duration::from_secs(20);
@@ -82,7 +82,7 @@ async fn keeps_a_quarter_of_nextvals_pace(
 async fn block_the_pool(bouncer: &PgBouncer) -> Vec<tokio_postgres::Client> {
     let mut clients = Vec::new();
     for _ in 0..5 {
-        clients.push(client(&bouncer.url()).await.unwrap());
+        clients.push(postgres_client(&bouncer.url()).await.unwrap());
         clients
             .last()
             .unwrap()
@@ -157,7 +157,7 @@ async fn a_connection_limit_that_the_applications_pool_has_taken_is_named() {
     postgres.restart();
     let mut pool = Vec::new();
     for _ in 0..5 {
-        pool.push(client(&url).await.unwrap());
+        pool.push(postgres_client(&url).await.unwrap());
     }
     let words = [
         "too many connections",

@@ -9,10 +9,10 @@ use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
-use super::callers::{Keys, client};
+use super::callers::Keys;
 use super::set_backs::writers_of_orders;
 use super::{TABLES, hilo, shop};
-use crate::support::{connect, fails};
+use crate::support::{connect, fails, postgres_client};
 
 /// Calls `back_up` while the callers are busy, and some time later `restore`.
 async fn all_go_on_after(postgres: &Postgres, url: &str, back_up: impl Fn(), restore: impl Fn()) {
@@ -45,7 +45,7 @@ async fn the_database_is_dropped_and_created_again() {
     let postgres = Postgres::start("");
     postgres.sql("CREATE DATABASE empty");
     let url_of = |name| format!("postgres://admin@127.0.0.1:{}/{name}", postgres.port());
-    let empty = client(&url_of("empty")).await.unwrap();
+    let empty = postgres_client(&url_of("empty")).await.unwrap();
     empty.batch_execute(TABLES).await.unwrap();
     drop(empty);
     let create = || drop(postgres.sql("CREATE DATABASE shop TEMPLATE empty"));
@@ -75,7 +75,7 @@ async fn the_table_of_counters_is_left_for_a_restore_to_create() {
     open("a").await.unwrap().next_ids(100).await.unwrap();
 
     // As psql restores a dump, with no sign but that the table is back soon.
-    let psql = client(&postgres.url()).await.unwrap();
+    let psql = postgres_client(&postgres.url()).await.unwrap();
     psql.batch_execute("ALTER TABLE id_records RENAME TO dump")
         .await
         .unwrap();
@@ -89,7 +89,7 @@ async fn the_table_of_counters_is_left_for_a_restore_to_create() {
     assert!(opened.unwrap().next_id().await.unwrap() > 100);
 
     let url = format!("{}?application_name=pg_restore", postgres.url());
-    let pg_restore = client(&url).await.unwrap();
+    let pg_restore = postgres_client(&url).await.unwrap();
     pg_restore
         .batch_execute("DROP TABLE id_records")
         .await

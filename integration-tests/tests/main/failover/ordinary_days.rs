@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::chain::{Chain, End};
 use crate::sql::Other;
-use crate::support::{connect, fails, first_id, orders, refuses, warnings};
+use crate::support::{connect, fails, first_id, orders, postgres_client, refuses, warnings};
 
 const EXPIRY: Duration = Duration::from_millis(600);
 
@@ -104,10 +104,7 @@ async fn a_pgbouncer_whose_connections_are_all_held_is_named() {
     let own_pool = connect(&bouncer.second_pool_url()).await;
     let own_pool = HiLo::open(own_pool, orders(1)).await.unwrap();
 
-    let (caller, connection) = tokio_postgres::connect(&bouncer.url(), tokio_postgres::NoTls)
-        .await
-        .unwrap();
-    tokio::spawn(connection);
+    let caller = postgres_client(&bouncer.url()).await.unwrap();
     caller.batch_execute("BEGIN").await.unwrap();
     let (from_hilo, from_shared) = tokio::join!(same_pool.next_id(), shared.next_id());
     for drawn in [from_hilo, from_shared] {

@@ -6,9 +6,9 @@ use id_core::HiSource;
 use id_core::store::async_trait;
 use id_sql::{Connection, Dialect, Driver, Failure, Output, Settings, SqlStore};
 use integration_tests::Postgres;
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+use tokio_postgres::{Client, SimpleQueryMessage};
 
-use crate::support::{connect, first_id};
+use crate::support::{connect, first_id, postgres_client};
 
 /// Asserts that the audit has one finding for each of `words`, in that order.
 async fn assert_finds(url: &str, words: &[&str]) {
@@ -87,8 +87,7 @@ impl Driver for Deaf {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
-        let (client, connection) = tokio_postgres::connect(&self.0, NoTls).await.unwrap();
-        tokio::spawn(connection);
+        let client = postgres_client(&self.0).await.unwrap();
         Ok(Box::new(DeafConnection(client)))
     }
 }

@@ -12,9 +12,10 @@ use id_core::ErrorKind::{NewerFormat, NotFound, Refused, Unavailable};
 use id_core::store::{Get, Record, Reserve, Revision, Swap};
 use id_core::{HiLo, admin};
 use integration_tests::{PgBouncer, Port, Postgres, Proxy, wait_until};
-use tokio_postgres::NoTls;
 
-use crate::support::{connect, draw, duplicates, fails, first_id, orders, refuses, warnings};
+use crate::support::{
+    connect, draw, duplicates, fails, first_id, orders, postgres_client, refuses, warnings,
+};
 
 #[tokio::test]
 async fn schema_and_table_are_data_and_made_only_for_a_counter() {
@@ -163,10 +164,7 @@ async fn a_serializable_default_fails_no_reservation_and_no_setting_leaks() {
     assert_eq!(duplicates(&join_all((0..8).map(client)).await.concat()), 0);
     assert!(!postgres.log().contains("could not serialize"));
 
-    let (next_client, connection) = tokio_postgres::connect(&bouncer.url(), NoTls)
-        .await
-        .unwrap();
-    tokio::spawn(connection);
+    let next_client = postgres_client(&bouncer.url()).await.unwrap();
     let settings = "SELECT concat_ws(' ', current_setting('synchronous_commit'), \
                     current_setting('lock_timeout'), current_setting('transaction_isolation'))";
     for _ in 0..8 {

@@ -4,6 +4,8 @@ use id_types::Id;
 use integration_tests::{MySql, Postgres};
 use sqlx::{MySqlPool, PgPool};
 
+use crate::support::postgres_client;
+
 struct Order;
 
 const IDS: [Id<Order>; 2] = [Id::new(1), Id::new(i64::MAX)];
@@ -20,10 +22,7 @@ async fn postgres() {
     let read: (Id<Order>, Vec<Id<Order>>) = select.bind(IDS[0]).fetch_one(&pool).await.unwrap();
     assert_eq!(read, (IDS[1], IDS.to_vec()));
 
-    let (client, connection) = tokio_postgres::connect(&postgres.url(), tokio_postgres::NoTls)
-        .await
-        .unwrap();
-    tokio::spawn(connection);
+    let client = postgres_client(&postgres.url()).await.unwrap();
     client
         .execute("INSERT INTO orders VALUES ($1)", &[&Id::<Order>::new(7)])
         .await
