@@ -5,6 +5,7 @@
 mod backend;
 mod blocking_map;
 mod galera;
+mod hibernate;
 mod mysql;
 mod postgres;
 mod process;
@@ -18,6 +19,7 @@ pub use self::redis::*;
 pub use backend::*;
 pub use blocking_map::*;
 pub use galera::*;
+pub use hibernate::*;
 pub use mysql::*;
 pub use postgres::*;
 pub use process::*;

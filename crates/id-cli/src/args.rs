@@ -277,6 +277,12 @@ pub struct KeysArgs {
     /// Only this table. It also allows a raise past --warn-at
     #[arg(long, value_name = "NAME")]
     pub table: Option<String>,
+    /// Only this column
+    #[arg(long, value_name = "NAME", requires = "table")]
+    pub column: Option<String>,
+    /// Only this sequence. With --table, it is compared with that table's key, and can be raised
+    #[arg(long, value_name = "NAME")]
+    pub sequence: Option<String>,
     /// How much of its values a counter may use before it is nearing its end
     #[arg(long, value_name = "PERCENT", default_value = "75", value_parser = percentage)]
     pub warn_at: f64,

@@ -22,6 +22,8 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
     let request = Request {
         schema: args.schema,
         table: args.table,
+        column: args.column,
+        sequence: args.sequence,
         warn_at: args.warn_at,
         raise,
     };
@@ -32,7 +34,7 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
         let none = "no sequence or AUTO_INCREMENT column was found";
         let hidden = "MySQL shows only the tables that the user has a privilege on";
         ensure!(
-            request.schema.is_none() && request.table.is_none(),
+            request.schema.is_none() && request.table.is_none() && request.sequence.is_none(),
             "{none} under that name. Give names exactly, in their letter case and with no quotes, a \
              schema only with --schema, and a partition by its parent. {hidden}"
         );
@@ -44,16 +46,26 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
         .list(&HEADINGS, objects)
         .and_then(|()| output.flush());
 
-    let is_any_behind = rows.iter().any(|row| row.state == State::Behind);
+    let count = |state| rows.iter().filter(|row| row.state == state).count();
     match raise {
-        Raise::No if is_any_behind => {
+        Raise::No if count(State::Behind) > 0 => {
             tell("`idctl keys --raise` says how it would mend those behind")
         }
-        Raise::DryRun if is_any_behind => tell("nothing was changed; add --yes to do it"),
+        Raise::DryRun => tell("nothing was changed; add --yes to do it"),
         _ => {}
     }
-    let troubled = rows.iter().filter(|row| row.state != State::Ready).count();
-    ensure!(troubled == 0, "not ready: {troubled} of {}", rows.len());
+    let total = rows.len();
+    let unchecked = count(State::Unchecked);
+    if unchecked > 0 {
+        tell("`idctl keys --sequence S --table T` compares a sequence with a table's keys");
+    }
+    let troubled = total - count(State::Ready) - unchecked;
+    match (troubled, unchecked) {
+        (0, 0) => {}
+        (0, _) => tell(format!("unchecked: {unchecked} of {total}")),
+        (_, 0) => bail!("not ready: {troubled} of {total}"),
+        _ => bail!("not ready: {troubled} of {total}, and unchecked: {unchecked}"),
+    }
     written
 }
 
@@ -85,6 +97,7 @@ fn object(row: &Row, is_json: bool) -> Value {
         State::NearingEnd => "nearing-end",
         State::Exhausted => "exhausted",
         State::Unreadable => "unreadable",
+        State::Unchecked => "unchecked",
     };
     let used = row.percent_used.map(|percent| percent.round() as u8);
     let note = row.notes.join("; ");

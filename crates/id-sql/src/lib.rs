@@ -10,6 +10,7 @@ mod lines;
 mod mysql;
 mod pool;
 mod postgres;
+mod progress;
 mod scheduler;
 mod servers;
 mod session;

@@ -105,7 +105,7 @@ impl ExternalBlocks {
             let count = u64::from(known.last.is_none());
             drawn = blocks.take(|_| Take::new(count, 0, i64::MAX)).await?;
         } else if let Some(position) = known.last {
-            known.check_position(position, None)?;
+            known.check_not_negative(position)?;
         }
         if config.scheme != Scheme::Plain && run.is_some_and(ServerRun::has_asynchronous_standby) {
             tracing::warn!(

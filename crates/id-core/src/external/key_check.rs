@@ -20,9 +20,11 @@ pub(super) async fn check_keys(
             error.with_remedy("index that column, raise the store's timeout, or call `unchecked`")
         );
     }
-    let key = known.key_to_pass(inspection);
+    let key = key_to_pass(source, config.scheme, inspection).await?;
+    let check =
+        |known: &Known, position| check_position(source, config.scheme, known, position, key);
     if let Some(position) = inspection.counter.last {
-        known.check_position(position, key)?;
+        check(known, position)?;
     }
     if inspection.counter.last.is_some() || inspection.largest_key.is_none() {
         return Ok(Vec::new());
@@ -40,21 +42,65 @@ pub(super) async fn check_keys(
     loop {
         let taken = take(1).await?;
         let position = known.position_before(&taken);
-        let checked = position.map_or(Ok(()), |position| known.check_position(position, key));
+        let checked = position.map_or(Ok(()), |position| check(known, position));
         // A value from this connection's own cache leaves the sequence as it was, and shows nothing.
         if checked.is_err() && taken.before.is_cached && take(0).await?.before.last.is_none() {
             continue;
         }
-        // Its step shows only now, and the key may be another node's.
+        // Its step shows only now, and the key may be another node's, or only its limit.
         if checked.is_err() && !taken.before.is_cached && config.scheme == Scheme::Plain {
             let again = source.inspect().await?;
-            if let (Some(position), None) = (again.counter.last, again.largest_own_key) {
+            let key = key_to_pass(source, config.scheme, &again).await?;
+            if let (Some(position), None) = (again.counter.last, key) {
                 *known = Known::new(config, &again)?;
-                known.check_position(position, None)?;
+                known.check_not_negative(position)?;
                 return Ok(Vec::new());
             }
         }
         checked?;
         return known.accept(&taken, None);
     }
+}
+
+async fn key_to_pass(
+    source: &dyn ExternalSource,
+    scheme: Scheme,
+    inspection: &Inspection,
+) -> Result<Option<i64>> {
+    let limiting_key = (inspection.limiting_key).filter(|_| scheme.has_keys_as_values());
+    Ok(match (scheme, limiting_key) {
+        (Scheme::Plain, Some(_)) => None,
+        (Scheme::Plain, None) => inspection.largest_own_key,
+        (_, Some(limit)) => source.largest_key(1..=limit - 1, 1).await?,
+        (_, None) => inspection.largest_key,
+    })
+}
+
+/// Fails if a counter that stands at `position` can still give `key`, or an ID below it.
+fn check_position(
+    source: &dyn ExternalSource,
+    scheme: Scheme,
+    known: &Known,
+    position: i64,
+    key: Option<i64>,
+) -> Result<()> {
+    known.check_not_negative(position)?;
+    let highest = known.sharing.highest_given(position).max(0);
+    let Some(key) = key.filter(|&key| key > highest) else {
+        return Ok(());
+    };
+    let problem = format!(
+        "the largest key is {key}, but with the scheme {scheme:?} this counter can have given out \
+         no ID above {highest}"
+    );
+    let how = source
+        .how_to_raise()
+        .filter(|_| scheme.has_keys_as_values());
+    Err(
+        Error::new(ErrorKind::Mismatch, problem).with_remedy(format!(
+            "check the scheme and the key column against the other writers' configuration. If rows \
+         were imported with their own keys, {}",
+            how.as_deref().unwrap_or("move the counter past them")
+        )),
+    )
 }

@@ -52,7 +52,12 @@ impl Known {
     /// Checks the counter against the scheme.
     pub fn new(config: &ExternalConfig, inspection: &Inspection) -> Result<Self> {
         let counter = inspection.counter;
-        let max_id = config.max.min(inspection.max_key);
+        let mends =
+            inspection.is_columns_own && config.scheme == Scheme::Plain && counter.run.is_some();
+        let limiting_key =
+            (inspection.limiting_key).filter(|_| config.scheme.has_keys_as_values() && !mends);
+        let max_key = limiting_key.map_or(i64::MAX, |key| key - 1);
+        let max_id = config.max.min(inspection.max_key).min(max_key);
         let sharing = Sharing::new(config.scheme, counter.increment, max_id)?;
         Ok(Self {
             scheme: config.scheme,
@@ -66,9 +71,7 @@ impl Known {
             run: counter.run,
             low_value: None,
             losses: 0,
-            mends: inspection.is_columns_own
-                && config.scheme == Scheme::Plain
-                && counter.run.is_some(),
+            mends,
             search: None,
             floor: 0,
             stopped: None,
@@ -80,39 +83,6 @@ impl Known {
             .last
             .map(|last| last.saturating_add(self.sharing.increment()));
         self.floor > 0 && next <= Some(self.floor)
-    }
-
-    /// The key that the counter must be past.
-    pub fn key_to_pass(&self, inspection: &Inspection) -> Option<i64> {
-        match self.scheme {
-            Scheme::Plain => inspection.largest_own_key,
-            _ => inspection.largest_key,
-        }
-    }
-
-    /// Fails if a counter that stands at `position` can still give `key`, or an ID below it.
-    pub fn check_position(&self, position: i64, key: Option<i64>) -> Result<()> {
-        self.check_not_negative(position)?;
-        let highest = self.sharing.highest_given(position).max(0);
-        let Some(key) = key.filter(|&key| key > highest) else {
-            return Ok(());
-        };
-        let scheme = self.scheme;
-        let problem = format!(
-            "the largest key is {key}, but with the scheme {scheme:?} this counter can have given \
-             out no ID above {highest}"
-        );
-        let how = if scheme == Scheme::Plain && self.is_sequence {
-            ". For a column's own sequence, `idctl keys --raise` does that safely"
-        } else {
-            ""
-        };
-        Err(
-            Error::new(ErrorKind::Mismatch, problem).with_remedy(format!(
-                "check the scheme and the key column against the other writers' configuration. If \
-             rows were imported with their own keys, move the counter past them{how}"
-            )),
-        )
     }
 
     /// Where the counter stood before the values were taken, if the reply shows it.
@@ -214,12 +184,12 @@ impl Known {
         Ok(())
     }
 
-    fn check_not_negative(&self, last: i64) -> Result<()> {
+    pub fn check_not_negative(&self, last: i64) -> Result<()> {
         if self.sharing.is_below_zero(last) {
             let problem = format!("it stands at {last}, and no ID is below 1");
-            return Err(
-                Error::new(ErrorKind::Mismatch, problem).with_remedy("move it to 0 or above")
-            );
+            return Err(Error::new(ErrorKind::Mismatch, problem).with_remedy(
+                "let the database number this table, or move the counter past its largest key",
+            ));
         }
         Ok(())
     }

@@ -9,8 +9,6 @@ use crate::lock::lock;
 use crate::retry::timed_out;
 use crate::{Error, ErrorKind, Result};
 
-const RAISE: &str = "`idctl keys` shows them, and with --raise moves the sequence past them safely";
-
 /// A search for keys that is due.
 #[derive(Clone, Copy)]
 pub(super) struct Search {
@@ -97,14 +95,16 @@ impl ExternalBlocks {
             if keys.runs_on && search.may_refuse {
                 return Err(
                     Error::new(ErrorKind::Mismatch, problem).with_remedy(format!(
-                        "rows were probably imported with their own keys. {RAISE}"
+                        "rows were probably imported with their own keys, so {}",
+                        self.how_to_raise()
                     )),
                 );
             }
             let counter = self.source.name();
             tracing::warn!(
                 counter,
-                "{problem}. An insert fails if it meets such a key; {RAISE}"
+                "{problem}. An insert fails if it meets such a key, so {}",
+                self.how_to_raise()
             );
         }
         let lost_grant = search.lost_grant.filter(|&grant| grant <= reach.end());
@@ -140,7 +140,12 @@ impl ExternalBlocks {
         tracing::warn!(
             counter = self.source.name(),
             "could not check for keys ahead of the sequence ({cause}). An insert fails if it meets \
-             such a key; {RAISE}"
+             such a key, so {}",
+            self.how_to_raise()
         );
+    }
+
+    fn how_to_raise(&self) -> String {
+        (self.source.how_to_raise()).unwrap_or_else(|| "move the counter past them".into())
     }
 }

@@ -38,13 +38,20 @@ pub trait ExternalSource: Send + Sync {
     async fn take(&self, request: Take) -> Result<Taken>;
 
     /// The largest key among `values`, of which only every `step`th counts. It is called only for
-    /// [a column's own sequence](Inspection::is_columns_own). The default finds none.
+    /// [a column's own sequence](Inspection::is_columns_own), or after a
+    /// [limiting key](Inspection::limiting_key). The default finds none.
     ///
     /// # Errors
     /// The database's own.
     async fn largest_key(&self, values: RangeInclusive<i64>, step: i64) -> Result<Option<i64>> {
         let _ = (values, step);
         Ok(None)
+    }
+
+    /// A clause for errors that tells an operator how to move this counter past its keys. The
+    /// default knows of no way.
+    fn how_to_raise(&self) -> Option<String> {
+        None
     }
 }
 
@@ -67,6 +74,9 @@ macro_rules! forward {
                 step: i64,
             ) -> Result<Option<i64>> {
                 (**self).largest_key(values, step).await
+            }
+            fn how_to_raise(&self) -> Option<String> {
+                (**self).how_to_raise()
             }
         }
     };
@@ -149,6 +159,9 @@ pub struct Inspection {
     /// The largest key that a sequence could give as one of its values: within its bounds, and on
     /// its step. Under the scheme `Plain`, any other key belongs to another node's sequence.
     pub largest_own_key: Option<i64>,
+    /// The nearest of a sequence's own keys ahead, if that is so far off that it only marks the end
+    /// of the free values. A handle that would have refused the sequence ends before it instead.
+    pub limiting_key: Option<i64>,
     /// Whether it is the sequence that fills the key column. Keys ahead of it then cannot mean a
     /// wrong scheme, so a colocated handle draws past them.
     pub is_columns_own: bool,
@@ -164,6 +177,7 @@ impl Inspection {
             largest_key: None,
             max_key: i64::MAX,
             largest_own_key: None,
+            limiting_key: None,
             is_columns_own: false,
             has_unread_keys: false,
         }

@@ -33,6 +33,11 @@ pub enum Scheme {
 }
 
 impl Scheme {
+    /// Whether the counter's values are keys themselves. Under a hi/lo scheme they are far smaller.
+    pub(crate) fn has_keys_as_values(self) -> bool {
+        matches!(self, Self::Plain | Self::Pooled(_))
+    }
+
     pub(crate) fn check(self) -> Result<()> {
         match self {
             Self::Plain

@@ -1,26 +1,43 @@
-//! A column that the database numbers by itself, and what its counter's position means. Pure.
+//! A column that the database numbers, and its counter. Pure.
 //!
 //! Numbers are `i128`, because MySQL's keys can be unsigned, and a counter can stand past its end.
 
 use crate::source::columns::{Column, max_of_type};
 
-/// A key column with its counter, or a sequence that no column's default names.
+/// A key column with its counter, or a sequence that belongs to no column.
 pub(super) struct Key {
     pub schema: String,
     /// The table, or the sequence if there is no column.
     pub table: String,
     pub column: Option<String>,
+    /// The counter's own name, unless it is an `AUTO_INCREMENT`.
+    pub sequence: Option<String>,
     pub counter: Counter,
-    /// The last value that both the counter and every column that holds the key can take.
+    /// The last value that both the counter and the column can take.
+    pub end: i128,
+    /// That, or less if a cast or a column that refers to the key is narrower.
     pub limit: i128,
-    pub note: Option<String>,
+    /// What is narrower.
+    pub limited_by: Option<String>,
+    pub is_unique: bool,
+    /// Why the counter is taken for the column's, if the catalogs do not prove it.
+    pub guess: Option<Guess>,
     /// Why the table's keys cannot be read.
     pub hindrance: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Guess {
+    ByName,
+    /// The column has a default that may call the sequence.
+    ByDefault,
+}
+
+#[derive(Clone)]
 pub(super) struct Counter {
     /// Quoted and with its schema: the sequence, or the table that has the `AUTO_INCREMENT`.
     pub name: String,
+    pub kind: Kind,
     pub start: i128,
     pub step: i128,
     pub min: i128,
@@ -31,36 +48,32 @@ pub(super) struct Counter {
     pub may_alter: bool,
 }
 
-/// What the server said about a [`Key`].
-#[derive(Clone, Copy, Default)]
-pub(super) struct Reading {
-    /// The furthest key that the counter could give itself. It is read first, since after the
-    /// counter it could rightly be ahead.
-    pub largest: Option<i128>,
-    pub next: Option<i128>,
-    /// The role cannot see where an unused sequence stands, so `next` is its start.
-    pub is_next_assumed: bool,
-}
-
-/// How a counter stands to its table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    /// Nothing is wrong.
-    Ready,
-    /// It can still give a key that exists.
-    Behind,
-    /// It has used the share of its values that the request warns at.
-    NearingEnd,
-    /// Its next value does not fit.
-    Exhausted,
-    /// The table or the counter cannot be read.
-    Unreadable,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    PostgresSequence {
+        /// Whether each connection takes several values at a time.
+        is_cached: bool,
+    },
+    MariaDbSequence {
+        /// How many of the values that it shows as used the server may still hold in its cache.
+        cached: i128,
+        /// How often it has cycled.
+        round: u64,
+    },
+    AutoIncrement,
+    /// MyISAM's and Aria's, for a later column of an index. It goes on from each group's largest key.
+    AutoIncrementPerGroup,
 }
 
 impl Counter {
     /// Whether the counter gets to `value` later than to `other`.
     pub fn is_beyond(&self, value: i128, other: i128) -> bool {
         (value - other) * self.step.signum() > 0
+    }
+
+    /// The value that the counter gets to last.
+    pub fn furthest(&self, values: impl IntoIterator<Item = i128>) -> Option<i128> {
+        (values.into_iter()).max_by_key(|value| value * self.step.signum())
     }
 
     pub fn end(&self) -> i128 {
@@ -72,11 +85,13 @@ impl Counter {
     pub fn end_of_type(&self, sql_type: &str) -> Option<i128> {
         let max = largest_of_type(sql_type)?;
         if self.step > 0 {
-            Some(max)
-        } else if sql_type.starts_with("numeric") {
-            Some(-max)
+            Some(max.min(self.max))
+        } else if sql_type.contains("unsigned") {
+            Some(self.min.max(0))
+        } else if sql_type.starts_with("numeric") || sql_type.starts_with("decimal") {
+            Some(self.min.max(-max))
         } else {
-            Some(-max - 1)
+            Some(self.min.max(-max - 1))
         }
     }
 }
@@ -93,51 +108,20 @@ pub(super) fn largest_of_type(sql_type: &str) -> Option<i128> {
 }
 
 impl Key {
-    /// Makes `limit` the limit if the counter gets there first, and says whether it does.
-    pub fn narrow(&mut self, limit: i128) -> bool {
-        let is_narrower = self.counter.is_beyond(self.limit, limit);
-        if is_narrower {
-            self.limit = limit;
-        }
-        is_narrower
-    }
-
-    /// The share of the values from the start to the limit that come before `next`, in percent.
-    pub fn percent_used(&self, next: i128) -> f64 {
-        let Counter { start, step, .. } = self.counter;
-        if self.counter.is_beyond(next, self.limit) {
-            return 100.0;
-        }
-        if !self.counter.is_beyond(next, start) {
-            return 0.0;
-        }
-        ((next - start) * 100) as f64 / (self.limit + step - start) as f64
-    }
-
-    /// The furthest key that exists and that the counter can still give.
-    pub fn key_ahead(&self, reading: Reading) -> Option<i128> {
-        let next = reading.next.filter(|_| !self.counter.cycles)?;
-        (reading.largest).filter(|&largest| !self.counter.is_beyond(next, largest))
-    }
-
-    pub fn state(&self, reading: Reading, warn_at: f64) -> State {
-        let counter = &self.counter;
-        let Some(next) = reading.next.filter(|_| self.hindrance.is_none()) else {
-            return State::Unreadable;
-        };
-        let wraps_in_time = counter.cycles && self.limit == counter.end();
-        let key_ahead = self.key_ahead(reading);
-        // MySQL's counter stays on its last value once it has given that.
-        let is_last_taken =
-            key_ahead.is_some() && counter.is_beyond(next + counter.step, self.limit);
-        if is_last_taken || (counter.is_beyond(next, self.limit) && !wraps_in_time) {
-            State::Exhausted
-        } else if key_ahead.is_some() {
-            State::Behind
-        } else if self.percent_used(next) >= warn_at && !counter.cycles {
-            State::NearingEnd
-        } else {
-            State::Ready
+    /// A counter that nothing narrows.
+    pub fn new(schema: String, table: String, column: Option<String>, counter: Counter) -> Self {
+        Self {
+            schema,
+            table,
+            column,
+            sequence: None,
+            end: counter.end(),
+            limit: counter.end(),
+            limited_by: None,
+            counter,
+            is_unique: false,
+            guess: None,
+            hindrance: None,
         }
     }
 }

@@ -5,22 +5,30 @@
 
 mod key;
 mod mysql;
+mod mysql_catalog;
+mod pairing;
 mod postgres;
+mod postgres_catalog;
 mod raising;
 mod reading;
 mod request;
+mod row;
 mod server;
+mod state;
 
 use std::collections::HashSet;
 use std::fmt;
 
 use id_core::Result;
 
-pub use self::key::State;
-use self::key::{Key, Reading};
-use self::reading::{Entry, read_all};
+use self::key::Key;
+use self::reading::read_all;
 pub use self::request::{Raise, Request};
+pub use self::row::Row;
+use self::row::row;
 use self::server::{Link, Server};
+pub use self::state::State;
+use self::state::{Entry, Reading};
 use crate::driver::{Dialect, Driver};
 use crate::fault::ErrorCodes;
 use crate::settings::Settings;
@@ -29,23 +37,6 @@ use crate::settings::Settings;
 pub struct Database {
     server: Box<dyn Server>,
     link: Link,
-}
-
-/// One key column, or one sequence that is no column's default.
-#[derive(Clone, Debug)]
-pub struct Row {
-    pub schema: String,
-    /// The table, or the sequence if there is no column.
-    pub table: String,
-    pub column: Option<String>,
-    /// The last value that the counter has given or skipped.
-    pub position: Option<i128>,
-    /// The furthest key that the counter could give itself.
-    pub largest: Option<i128>,
-    pub limit: i128,
-    pub percent_used: Option<f64>,
-    pub state: State,
-    pub notes: Vec<String>,
 }
 
 impl Database {
@@ -66,7 +57,7 @@ impl Database {
                 Dialect::MySql => (
                     Box::new(mysql::MySql { timeout }),
                     crate::mysql::error_codes::meaning,
-                    "UNLOCK TABLES",
+                    "ROLLBACK AND NO CHAIN NO RELEASE; UNLOCK TABLES",
                 ),
             };
         let link = Link {
@@ -104,10 +95,8 @@ impl Database {
         on_progress: &dyn Fn(usize, usize),
     ) -> Result<Vec<Entry>> {
         let server = &*self.server;
-        let keys = server
-            .list(&mut self.link, request.schema.as_deref())
-            .await?;
-        let mut entries = needed(keys, request);
+        let catalog = server.read_catalog(&mut self.link, request).await?;
+        let mut entries = needed(pairing::pair(catalog, request)?, request);
         read_all(server, &mut self.link, &mut entries, on_progress).await?;
         if request.raise == Raise::No {
             return Ok(entries);
@@ -129,14 +118,8 @@ impl Database {
 /// The keys that the request selects. A raise also needs the others that share their counters.
 fn needed(keys: Vec<Key>, request: &Request) -> Vec<Entry> {
     let is_selected = |key: &Key| {
-        request
-            .schema
-            .as_ref()
-            .is_none_or(|schema| *schema == key.schema)
-            && request
-                .table
-                .as_ref()
-                .is_none_or(|table| *table == key.table)
+        request.selects(&key.schema, &key.table, key.column.as_deref())
+            && (request.sequence.is_none() || request.sequence == key.sequence)
     };
     let to_raise = keys
         .iter()
@@ -152,47 +135,9 @@ fn needed(keys: Vec<Key>, request: &Request) -> Vec<Entry> {
     keys.into_iter().map(entry).filter(is_needed).collect()
 }
 
-fn place(key: &Key) -> (&str, &str, Option<&str>) {
-    (&key.schema, &key.table, key.column.as_deref())
-}
-
-fn row(entry: Entry, warn_at: f64) -> Row {
-    let Entry {
-        key,
-        reading,
-        raise_note,
-        ..
-    } = entry;
-    let state = key.state(reading, warn_at);
-    let percent_used = match state {
-        State::Exhausted => Some(100.0),
-        _ => reading.next.map(|next| key.percent_used(next)),
-    };
-    let used_next = reading.next.filter(|&next| next != key.counter.start);
-    let of_counter = if reading.next.is_none() && key.hindrance.is_none() {
-        Some("the role needs SELECT or USAGE on the sequence, and USAGE on its schema")
-    } else if reading.is_next_assumed && state == State::Behind {
-        Some("it is unused, and without SELECT on it the role must take it to be at its start")
-    } else {
-        None
-    };
-    let notes = [
-        key.hindrance,
-        of_counter.map(String::from),
-        key.note,
-        raise_note,
-    ];
-    Row {
-        schema: key.schema,
-        table: key.table,
-        column: key.column,
-        position: used_next.map(|next| next - key.counter.step),
-        largest: reading.largest,
-        limit: key.limit,
-        percent_used,
-        state,
-        notes: notes.into_iter().flatten().collect(),
-    }
+fn place(key: &Key) -> (&str, &str, Option<&str>, &str) {
+    let column = key.column.as_deref();
+    (&key.schema, &key.table, column, &key.counter.name)
 }
 
 impl fmt::Debug for Database {

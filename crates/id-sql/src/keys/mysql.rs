@@ -1,15 +1,15 @@
-//! The statements for `AUTO_INCREMENT`, on MySQL and MariaDB.
-//!
-//! No foreign key can limit a key here, because InnoDB wants the same type on both sides.
+//! The statements for `AUTO_INCREMENT` and for MariaDB's sequences.
 
 use std::time::Duration;
 
 use id_core::Result;
 use id_core::store::async_trait;
 
-use super::key::{Counter, Key, largest_of_type};
-use super::server::{Link, Ran, Server, name};
-use crate::lines::{Fields, lines_of};
+use super::key::{Counter, Key, Kind};
+use super::mysql_catalog;
+use super::pairing::Catalog;
+use super::request::Request;
+use super::server::{Link, Ran, Server};
 use crate::mysql::quoting::{identifier, line, qualified, text};
 
 pub(super) struct MySql {
@@ -18,55 +18,95 @@ pub(super) struct MySql {
 
 #[async_trait]
 impl Server for MySql {
+    /// The snapshot is older than every position that is read.
     fn look(&self, statements: Vec<String>, limit: Duration) -> Vec<String> {
-        [vec![settings(limit)], statements].concat()
-    }
-
-    async fn list(&self, link: &mut Link, schema: Option<&str>) -> Result<Vec<Key>> {
-        let fields = [
-            &*hex("TABLE_SCHEMA"),
-            &hex("TABLE_NAME"),
-            &hex("COLUMN_NAME"),
-            "EXTRA LIKE '%auto_increment%'",
-            "COLUMN_TYPE",
+        let begin = vec![
+            settings(limit),
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ".into(),
+            "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY".into(),
         ];
-        let columns = format!(
-            "SELECT {} FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = {} \
-                 AND (EXTRA LIKE '%auto_increment%' OR COLUMN_DEFAULT LIKE 'nextval(%')",
-            line("column", &fields),
-            schema.map_or("DATABASE()".into(), text)
-        );
-        let lines = link.ask(self, vec![columns]).await?;
-        lines_of(&lines, "column").map(read_column).collect()
+        [
+            begin,
+            statements,
+            vec!["COMMIT AND NO CHAIN NO RELEASE".into()],
+        ]
+        .concat()
     }
 
-    fn select_largest(&self, index: usize, key: &Key, column: &str) -> String {
-        let largest = format!("MAX({})", identifier(column));
-        let line = line(&format!("largest {index}"), &[&largest]);
-        format!("SELECT {line} FROM {}", key.counter.name)
+    async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog> {
+        mysql_catalog::read(self, link, request).await
+    }
+
+    fn select_keys(&self, index: usize, key: &Key, column: &str) -> Vec<String> {
+        let Counter { min, max, step, .. } = key.counter;
+        let (first, last, beyond) = match step {
+            1.. => ("MIN", "MAX", ">"),
+            _ => ("MAX", "MIN", "<"),
+        };
+        let column = identifier(column);
+        let table = qualified(Some(&key.schema), &key.table);
+        let end = |which: &str, condition: &str| {
+            format!(
+                "(SELECT FLOOR({which}({column})) FROM {table} \
+                 WHERE {column} BETWEEN {min} AND {max}{condition})"
+            )
+        };
+        let is_ahead = format!(" AND {column} {beyond} @position");
+        let remainder = format!(" AND MOD(CAST({column} AS DECIMAL(30)) - @position, {step})");
+        // Without it, the server finds each end with one look at the index.
+        let is_on_step = match step.abs() {
+            1 => String::new(),
+            _ => format!("{remainder} = 0"),
+        };
+        let nearest = end(first, &format!("{is_on_step}{is_ahead}"));
+        let keys = [&*end(first, &is_on_step), &end(last, &is_on_step), &nearest];
+        let mut statements = vec![
+            format!(
+                "SET @position = CAST({} AS DECIMAL(30)) - {step}",
+                next_value(key)
+            ),
+            format!("SELECT {}", line(&format!("keys {index}"), &keys)),
+        ];
+        if step.abs() > 1 {
+            let is_off_step = format!("{remainder} <> 0{is_ahead}");
+            let keys = [&*end(first, &is_off_step), &end(last, &is_off_step)];
+            statements.push(format!(
+                "SELECT {}",
+                line(&format!("off-step {index}"), &keys)
+            ));
+        }
+        statements
     }
 
     fn select_next(&self, index: usize, key: &Key) -> Option<String> {
-        let line = line(&format!("next {index}"), &["IFNULL(AUTO_INCREMENT, 1)"]);
-        (key.counter.may_select).then(|| format!("SELECT {line} {}", from_tables(key)))
+        let is_known = match key.counter.kind {
+            Kind::AutoIncrementPerGroup => key.hindrance.is_none(),
+            _ => key.counter.may_select,
+        };
+        let line = line(&format!("next {index}"), &[&next_value(key)]);
+        is_known.then(|| format!("SELECT {line}"))
     }
 
-    /// Only trying tells, since privileges can come through roles and patterns.
-    fn may_raise(&self, _key: &Key, _next: i128, _past: i128) -> bool {
-        true
+    fn may_raise(&self, key: &Key, _next: i128, _past: i128) -> bool {
+        key.counter.may_alter
     }
 
-    async fn raise(&self, link: &mut Link, key: &Key, _next: i128, past: i128) -> Result<Ran<()>> {
+    async fn raise(&self, link: &mut Link, key: &Key, next: i128, past: i128) -> Result<Ran<()>> {
         let ran = link
-            .run(self.raise_as_owner(key, past), 3 * self.timeout)
+            .run(self.raise_as_owner(key, next, past), 3 * self.timeout)
             .await?;
         Ok(ran.map(drop))
     }
 
     /// An ALTER sets the counter back if others have passed its value and left no row. So the value is
     /// chosen under a lock, and on the server, which then never holds that lock for a slow client.
-    fn raise_as_owner(&self, key: &Key, past: i128) -> Vec<String> {
+    fn raise_as_owner(&self, key: &Key, _next: i128, past: i128) -> Vec<String> {
         let table = &key.counter.name;
+        if let Kind::MariaDbSequence { round, .. } = key.counter.kind {
+            // MariaDB's SETVAL never goes back.
+            let set = format!("DO SETVAL({table}, {past}, 1, {round})");
+            return vec![settings(self.timeout), set];
+        }
         let alter = readable(&format!(
             "ALTER TABLE {table} ALGORITHM = INPLACE, AUTO_INCREMENT = "
         ));
@@ -98,6 +138,19 @@ fn settings(limit: Duration) -> String {
     )
 }
 
+/// An expression for the counter's next value, or for a MariaDB sequence the first beyond its cache.
+fn next_value(key: &Key) -> String {
+    let name = &key.counter.name;
+    match (key.counter.kind, &key.column) {
+        (Kind::MariaDbSequence { .. }, _) => format!("(SELECT next_not_cached_value FROM {name})"),
+        (Kind::AutoIncrementPerGroup, Some(column)) => format!(
+            "(SELECT CAST(IFNULL(MAX({}), 0) AS DECIMAL(30)) + 1 FROM {name})",
+            identifier(column)
+        ),
+        _ => format!("(SELECT IFNULL(AUTO_INCREMENT, 1) {})", from_tables(key)),
+    }
+}
+
 fn from_tables(key: &Key) -> String {
     format!(
         "FROM information_schema.TABLES WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {}",
@@ -112,44 +165,4 @@ fn readable(words: &str) -> String {
         return format!("'{words}'");
     }
     text(words)
-}
-
-fn hex(name: &str) -> String {
-    format!("HEX(CONVERT({name} USING utf8mb4))")
-}
-
-fn read_column(mut fields: Fields<'_>) -> Result<Key> {
-    let schema = name(&mut fields)?;
-    let table = name(&mut fields)?;
-    let column = name(&mut fields)?;
-    let is_auto_increment = fields.flag();
-    let sql_type = fields.rest();
-    let max = largest_of_type(sql_type);
-    let hindrance = if !is_auto_increment {
-        Some("its default is a MariaDB sequence, which does not show its position".into())
-    } else if max.is_none() {
-        Some(format!("its type, {sql_type}, is not one of whole numbers"))
-    } else {
-        None
-    };
-    let counter = Counter {
-        name: qualified(Some(&schema), &table),
-        start: 1,
-        step: 1,
-        min: 1,
-        max: max.unwrap_or(i64::MAX.into()),
-        cycles: false,
-        may_select: is_auto_increment,
-        may_draw: false,
-        may_alter: true,
-    };
-    Ok(Key {
-        schema,
-        table,
-        column: Some(column),
-        limit: counter.max,
-        counter,
-        note: None,
-        hindrance,
-    })
 }

@@ -1,58 +1,65 @@
-//! Moving a counter that is behind past the keys of every table that it serves.
+//! Moving a counter past the keys of every table that it serves.
 
 use id_core::Result;
 
-use super::key::{Key, State};
-use super::reading::{Entry, cause, read_all};
+use super::key::Key;
+use super::reading::{cause, read_all};
 use super::request::{Raise, Request};
 use super::server::{Link, Server};
+use super::state::{Entry, State};
 use crate::fault::Missing;
+use crate::progress::Progress;
 
-/// Raises the counter if a selected table is behind, and notes the outcome. `served` has every table
-/// that draws from it.
+/// Under Hibernate's `hilo`, a sequence rightly stands far below its keys.
+const ONLY_A_GUESS: &str = "not raised: if the keys are that sequence's own values, and not those of \
+     a hi/lo scheme, name it with --sequence and --table";
+
+/// Raises the counter if a selected table has keys in its way, and notes the outcome. `served` has
+/// every table that draws from it.
 pub(super) async fn raise(
     server: &dyn Server,
     link: &mut Link,
     request: &Request,
     served: &mut [Entry],
 ) -> Result<()> {
-    let is_behind =
-        |entry: &Entry| entry.key.state(entry.reading, request.warn_at) == State::Behind;
-    let Some(behind) = served
-        .iter()
-        .find(|entry| entry.is_selected && is_behind(entry))
-    else {
+    let is_due = |entry: &Entry| {
+        let state = entry.state(request.warn_at);
+        entry.key_to_pass().is_some() && !matches!(state, State::Exhausted | State::Unreadable)
+    };
+    served.sort_by_key(|entry| entry.key.guess.is_some());
+    let (certain, guessed) =
+        served.split_at_mut(served.partition_point(|it| it.key.guess.is_none()));
+    for entry in guessed.iter_mut().filter(|entry| is_due(entry)) {
+        entry.raise_note = Some(ONLY_A_GUESS.into());
+    }
+    let due = certain.iter().find(|it| it.is_selected && is_due(it));
+    let Some(Entry { key, reading, .. }) = due else {
         return Ok(());
     };
-    let Entry { key, reading, .. } = behind;
     let next = reading.next.unwrap_or(key.counter.start);
-    let ahead = served
-        .iter()
-        .filter_map(|entry| entry.key.key_ahead(entry.reading));
-    let past = ahead
-        .max_by_key(|value| value * key.counter.step.signum())
-        .unwrap_or(next);
+    let furthest = furthest_key(key, certain).unwrap_or(next);
+    let past = position_past(furthest, next, key.counter.step);
 
     let mut is_raised = false;
-    let note = if let Some(objection) = objection(request, served, past) {
+    let note = if let Some(objection) = objection(request, certain, furthest, past) {
         format!("not raised: {objection}")
     } else if !server.may_raise(key, next, past) {
-        for_another_role(server, key, past)
+        for_another_role(server, key, next, past)
     } else if request.raise == Raise::DryRun {
-        format!("would be raised past {past}")
+        format!("would be raised past {furthest}")
     } else {
         match server.raise(link, key, next, past).await? {
             Ok(()) => {
                 is_raised = true;
-                format!("raised past {past}")
+                format!("raised past {furthest}")
             }
             Err(fault) if fault.is_missing(Missing::Privilege) => {
-                for_another_role(server, key, past)
+                for_another_role(server, key, next, past)
             }
             Err(fault) => format!("the raise failed: {}", cause(&fault)),
         }
     };
-    for entry in served.iter_mut().filter(|entry| is_behind(entry)) {
+    for entry in certain.iter_mut().filter(|entry| is_due(entry)) {
         entry.raise_note = Some(note.clone());
     }
     if is_raised {
@@ -61,27 +68,57 @@ pub(super) async fn raise(
     Ok(())
 }
 
-fn objection(request: &Request, served: &[Entry], past: i128) -> Option<String> {
-    for Entry { key, .. } in served {
-        if let Some(hindrance) = &key.hindrance {
-            let Key { schema, table, .. } = key;
+/// A raise that passes one table's limiting key must pass the rest of that table too.
+fn furthest_key(key: &Key, served: &[Entry]) -> Option<i128> {
+    let counter = &key.counter;
+    let mut furthest = counter.furthest(served.iter().filter_map(Entry::key_to_pass))?;
+    loop {
+        let is_reached = |limit| !counter.is_beyond(limit, furthest);
+        let reached = (served.iter()).filter(|entry| entry.limiting_key().is_some_and(is_reached));
+        match counter.furthest(reached.filter_map(|entry| entry.reading.largest)) {
+            Some(largest) if counter.is_beyond(largest, furthest) => furthest = largest,
+            _ => return Some(furthest),
+        }
+    }
+}
+
+/// Where a counter must stand to be past `key`. With a wide step, that is the first value beyond it,
+/// because Hibernate's `pooled` takes the block *below* the value that it draws.
+fn position_past(key: i128, next: i128, step: i128) -> i128 {
+    if step.abs() == 1 {
+        return key;
+    }
+    let whole_steps = ((key - next) * step.signum()).div_euclid(step.abs());
+    next + (whole_steps + 1) * step
+}
+
+fn objection(request: &Request, served: &[Entry], furthest: i128, past: i128) -> Option<String> {
+    for entry in served {
+        let Key { schema, table, .. } = &entry.key;
+        if let Some(hindrance) = &entry.key.hindrance {
             return Some(format!(
                 "it also serves {schema}.{table}, which is unreadable: {hindrance}"
             ));
         }
+        let Some(progress) = entry.progress().filter(|_| request.table.is_none()) else {
+            continue;
+        };
         // One stray key must not use a counter up.
-        let used = key.percent_used(past + key.counter.step);
-        if used >= request.warn_at && request.table.is_none() {
+        let next = past + progress.step;
+        let used = Progress { next, ..progress }.percent_used(entry.limit());
+        let off_step = entry.key_off_step().and(entry.reading.off_step);
+        let is_far = off_step.is_some_and(|(nearest, _)| progress.is_limited_by(nearest));
+        if used >= request.warn_at || is_far {
             return Some(format!(
-                "going past {past} would leave it {used:.0}% used. If that key is no stray, name \
-                 the table with --table"
+                "going past {furthest} would leave it {used:.0}% used. If that key is no stray, \
+                 name the table with --table"
             ));
         }
     }
     None
 }
 
-fn for_another_role(server: &dyn Server, key: &Key, past: i128) -> String {
-    let statements = server.raise_as_owner(key, past).join("; ");
+fn for_another_role(server: &dyn Server, key: &Key, next: i128, past: i128) -> String {
+    let statements = server.raise_as_owner(key, next, past).join("; ");
     format!("this role may not raise it. Its owner can run: {statements};")
 }

@@ -4,22 +4,13 @@ use std::time::Duration;
 
 use id_core::Result;
 
-use super::key::{Key, Reading};
 use super::server::{Link, Ran, Server};
+use super::state::Entry;
 use crate::fault::{Blame, Fault};
-use crate::lines::{lines_of, unexpected_reply};
+use crate::lines::{Fields, lines_of, unexpected_reply};
 
 /// How many keys share a round trip. Their transaction holds a few of the server's locks for each.
 const BATCH: usize = 50;
-
-/// A key, and what has been learnt about it.
-pub(super) struct Entry {
-    pub key: Key,
-    pub reading: Reading,
-    pub is_selected: bool,
-    /// What a raise did, or would do.
-    pub raise_note: Option<String>,
-}
 
 /// A table that cannot be read gets its hindrance, and the rest go on.
 pub(super) async fn read_all(
@@ -57,7 +48,7 @@ async fn read(
     let mut statements = Vec::new();
     for (index, Entry { key, .. }) in entries.iter().enumerate() {
         if let Some(column) = key.column.as_ref().filter(|_| key.hindrance.is_none()) {
-            statements.push(server.select_largest(index, key, column));
+            statements.extend(server.select_keys(index, key, column));
         }
         statements.extend(server.select_next(index, key));
     }
@@ -66,18 +57,28 @@ async fn read(
         Ok(lines) => lines,
         Err(fault) => return Ok(Err(fault)),
     };
-    for mut fields in lines_of(&lines, "largest") {
-        let entry = entries.get_mut(fields.required::<usize>()?);
-        entry.ok_or_else(unexpected_reply)?.reading.largest = fields.optional();
+    for mut fields in lines_of(&lines, "keys") {
+        let Entry { reading, .. } = entry_of(entries, &mut fields)?;
+        reading.first = fields.optional();
+        reading.largest = fields.optional();
+        reading.nearest = fields.optional();
+    }
+    for mut fields in lines_of(&lines, "off-step") {
+        let Entry { reading, .. } = entry_of(entries, &mut fields)?;
+        reading.off_step = fields.optional().zip(fields.optional());
     }
     for mut fields in lines_of(&lines, "next") {
-        let entry = entries.get_mut(fields.required::<usize>()?);
-        let Entry { key, reading, .. } = entry.ok_or_else(unexpected_reply)?;
+        let Entry { key, reading, .. } = entry_of(entries, &mut fields)?;
         let next = fields.optional();
         reading.is_next_assumed = next.is_none();
         reading.next = next.or(Some(key.counter.start));
     }
     Ok(Ok(()))
+}
+
+fn entry_of<'a>(entries: &'a mut [Entry], fields: &mut Fields<'_>) -> Result<&'a mut Entry> {
+    let entry = entries.get_mut(fields.required::<usize>()?);
+    entry.ok_or_else(unexpected_reply)
 }
 
 pub(super) fn cause(fault: &Fault) -> String {

@@ -7,6 +7,8 @@ use id_core::{Error, ErrorKind, Result};
 use tokio::time::timeout;
 
 use super::key::Key;
+use super::pairing::Catalog;
+use super::request::Request;
 use crate::driver::Driver;
 use crate::fault::{ErrorCodes, Fault};
 use crate::lines::{Fields, unexpected_reply};
@@ -18,24 +20,26 @@ pub(super) trait Server: Sync {
     /// Makes a read-only transaction of the statements, with a limit on the time of each.
     fn look(&self, statements: Vec<String>, limit: Duration) -> Vec<String>;
 
-    /// Every key, from the catalogs alone. It may leave out those of other schemas than `schema`.
-    async fn list(&self, link: &mut Link, schema: Option<&str>) -> Result<Vec<Key>>;
+    /// The counters and their columns. It may leave out those of other schemas than the request's.
+    async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog>;
 
-    /// A statement with the line `largest INDEX KEY`.
-    fn select_largest(&self, index: usize, key: &Key, column: &str) -> String;
+    /// Statements with the line `keys INDEX FIRST LARGEST NEAREST`, and where the step is wider than 1,
+    /// `off-step INDEX NEAREST FURTHEST`. They must see no row that is newer than the position which
+    /// they compare it with, since that would seem to be ahead.
+    fn select_keys(&self, index: usize, key: &Key, column: &str) -> Vec<String>;
 
     /// A statement with the line `next INDEX VALUE`, whose value is empty if the counter is unused
     /// and the role cannot see more. `None` if the role can see nothing.
     fn select_next(&self, index: usize, key: &Key) -> Option<String>;
 
-    /// Whether the role can move the counter from `next` to beyond `past`, as far as is known.
+    /// Whether the role can move the counter from `next` to beyond `past`, which is on its step, as far as is known.
     fn may_raise(&self, key: &Key, next: i128, past: i128) -> bool;
 
     /// Moves the counter beyond `past`, unless others have done that meanwhile.
     async fn raise(&self, link: &mut Link, key: &Key, next: i128, past: i128) -> Result<Ran<()>>;
 
     /// Statements that do that for the counter's owner, whatever the gap.
-    fn raise_as_owner(&self, key: &Key, past: i128) -> Vec<String>;
+    fn raise_as_owner(&self, key: &Key, next: i128, past: i128) -> Vec<String>;
 }
 
 /// The outcome of statements that reached the server. A fault is one table's, and the rest go on.

@@ -5,21 +5,54 @@
 
 use super::quoting::literal;
 
-/// The OID of the sequence that a plain INSERT takes the column's value from, or NULL.
+/// What `pg_get_expr` writes around a call of `nextval` that is only cast, as regular expressions.
+const BEFORE_ARGUMENT: &str = r"^(?:int[248])?\(*nextval\(";
+const AFTER_ARGUMENT: &str = r#"(?:\)|::[\w ."]+(?:\([\d,]+\))?)+$"#;
+
+/// The OID of the sequence whose values the column takes, or NULL.
 ///
-/// That is its identity's, or the one that its default or else its domain's default names. A default
-/// that does more than call `nextval` gives none.
-pub(crate) fn default_sequence(attribute: &str) -> String {
-    let of_column = called_by("pg_attrdef", "own_default.oid", "own_default.adbin");
-    let of_domain = called_by("pg_type", "domain.oid", "domain.typdefaultbin");
+/// That is the one that its default calls, or else its domain's. Without a default, it is the one that
+/// the column owns, for an identity or a trigger. A default that does more than call `nextval` and
+/// cast the value gives none.
+pub(crate) fn sequence_of(attribute: &str) -> String {
+    let by_oid = format!("{BEFORE_ARGUMENT}'(?:[^']|'')+'::regclass{AFTER_ARGUMENT}");
     format!(
-        "(CASE WHEN {attribute}.attidentity <> '' THEN {owned} \
-             WHEN {attribute}.attgenerated <> '' THEN NULL \
-             WHEN {attribute}.atthasdef THEN (SELECT {of_column} FROM pg_attrdef AS own_default \
-                 WHERE adrelid = {attribute}.attrelid AND adnum = {attribute}.attnum) \
-             ELSE (SELECT {of_domain} FROM pg_type AS domain \
-                 WHERE domain.oid = {attribute}.atttypid AND domain.typdefaultbin IS NOT NULL) END)",
-        owned = owned_sequence(attribute)
+        "coalesce((SELECT CASE WHEN text ~ {} THEN (SELECT refobjid {DEPENDENCIES} LIMIT 1) \
+             ELSE (SELECT min(named.oid) {} HAVING count(*) = 1) END FROM {}), \
+         CASE WHEN NOT {attribute}.atthasdef THEN {} END)",
+        literal(&by_oid),
+        sequences_named_by_text(),
+        default_of(attribute),
+        owned_sequence(attribute)
+    )
+}
+
+/// The column's default, or else its domain's, as the row `given` with its `text`. Given a table,
+/// `pg_get_expr` would lock it, and only a generated column's expression names a column.
+pub(crate) fn default_of(attribute: &str) -> String {
+    format!(
+        "(SELECT 'pg_attrdef'::regclass, oid, pg_get_expr(adbin, 0) FROM pg_attrdef \
+             WHERE adrelid = {attribute}.attrelid AND adnum = {attribute}.attnum AND {attribute}.attgenerated = '' \
+         UNION ALL SELECT 'pg_type'::regclass, oid, pg_get_expr(typdefaultbin, 0) FROM pg_type \
+             WHERE oid = {attribute}.atttypid AND typdefaultbin IS NOT NULL AND NOT {attribute}.atthasdef \
+         LIMIT 1) AS given (catalog, id, text)"
+    )
+}
+
+/// The rest of a query for the relations that the [default](default_of) names by their OIDs.
+pub(crate) const DEPENDENCIES: &str = "FROM pg_depend WHERE classid = given.catalog AND objid = given.id \
+     AND refclassid = 'pg_class'::regclass AND deptype = 'n'";
+
+/// The rest of a query for each sequence, as `named`, that a [default](default_of) such as
+/// `nextval('s'::text)` can mean. Which of several it takes depends on each session's search path.
+pub(crate) fn sequences_named_by_text() -> String {
+    let name = r#"(?:"([^"']+)"|([^"'. ]+))"#;
+    let by_text = format!(r"{BEFORE_ARGUMENT}\(+'(?:{name}\.)?{name}'{AFTER_ARGUMENT}");
+    format!(
+        "FROM regexp_match(given.text, {}) AS part, LATERAL (SELECT oid, relnamespace FROM pg_class \
+             WHERE relname = coalesce(part[3], lower(part[4]))::name AND relkind = 'S' OFFSET 0) AS named \
+         WHERE coalesce(relnamespace::regnamespace::text = quote_ident(coalesce(part[1], lower(part[2]))), true)",
+        literal(&by_text)
     )
 }
 
@@ -40,18 +73,6 @@ pub(crate) fn owned_sequence(attribute: &str) -> String {
         "coalesce({}, CASE WHEN {attribute}.attidentity <> '' THEN {} END)",
         of_table(&format!("{attribute}.attrelid")),
         of_table(&format!("pg_partition_root({attribute}.attrelid)::oid"))
-    )
-}
-
-/// The sequence whose `nextval` is all of `expression`, which belongs to the row `oid` of `catalog`.
-/// Given a table, `pg_get_expr` would lock it, and a default names no column.
-fn called_by(catalog: &str, oid: &str, expression: &str) -> String {
-    format!(
-        "(SELECT refobjid FROM pg_depend \
-         WHERE classid = '{catalog}'::regclass AND objid = {oid} \
-             AND refclassid = 'pg_class'::regclass AND pg_get_expr({expression}, 0) \
-                 = format('nextval(''%s''::regclass)', replace(refobjid::regclass::text, '''', '''''')) \
-         LIMIT 1)"
     )
 }
 
@@ -80,14 +101,14 @@ impl Steps {
     /// The condition that the sequence could give `key` itself. Other keys belong to another node.
     pub fn could_give(&self, key: &str) -> String {
         let Self {
-            min,
-            max,
-            increment,
-            sample,
+            increment, sample, ..
         } = self;
-        format!(
-            "({key} BETWEEN {min} AND {max} AND mod({key}::numeric - ({sample}), {increment}) = 0)"
-        )
+        let is_within_bounds = self.is_within_bounds(key);
+        format!("({is_within_bounds} AND mod({key}::numeric - ({sample}), {increment}) = 0)")
+    }
+
+    pub fn is_within_bounds(&self, key: &str) -> String {
+        format!("{key} BETWEEN {} AND {}", self.min, self.max)
     }
 }
 

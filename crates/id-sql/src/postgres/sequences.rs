@@ -4,7 +4,7 @@ use id_core::external::{CounterState, Take, Taken};
 use id_core::store::ServerRun;
 use id_core::{Error, ErrorKind, Result};
 
-use super::catalog::{default_sequence, owned_sequence};
+use super::catalog::sequence_of;
 use super::quoting::{literal, qualified};
 use super::server::{DURABLY, Postgres};
 use crate::fault::Fault;
@@ -24,13 +24,11 @@ pub(super) fn named(schema: &str, name: &str) -> String {
     format!("to_regclass({})", literal(&qualified(schema, name)))
 }
 
-/// The OID of the sequence that fills the column, or else of the one that it owns.
+/// The OID of the column's sequence.
 pub(super) fn of_column(schema: &str, column: &Column) -> String {
     format!(
-        "(SELECT coalesce({}, CASE WHEN NOT atthasdef THEN {} END) FROM pg_attribute AS a \
-         WHERE attrelid = {} AND attname = {} AND NOT attisdropped)",
-        default_sequence("a"),
-        owned_sequence("a"),
+        "(SELECT {} FROM pg_attribute AS a WHERE attrelid = {} AND attname = {} AND NOT attisdropped)",
+        sequence_of("a"),
         named(schema, &column.table),
         literal(&column.name)
     )

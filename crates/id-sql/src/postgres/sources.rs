@@ -6,11 +6,13 @@ use id_core::{Durability, Error, ErrorKind};
 use super::audit::standby_checks;
 use super::catalog::Steps;
 use super::quoting::{identifier, literal};
+use super::sequences;
 use super::server::{Postgres, select_if};
-use super::{sequences, tables};
+use super::tables::{self, End};
 use crate::dialect::has_any;
 use crate::fault::{Blame, Fault};
 use crate::lines::lines_of;
+use crate::progress::Progress;
 use crate::session::Session;
 use crate::source::errors::{missing, under_row_security};
 use crate::source::location::{Counter, Location};
@@ -70,8 +72,60 @@ async fn read_keys(
         return Ok(Inspection::new(counter).keys(largest, max_key));
     };
     let largest_own = largest_key(server, session, at, Some(&ahead)).await?;
-    let inspection = Inspection::new(look(server, session, at).await?).keys(largest, max_key);
+    let limiting_key = limiting_key(server, session, at, &counter, max_key).await?;
+    let mut inspection = Inspection::new(look(server, session, at).await?).keys(largest, max_key);
+    inspection.limiting_key = limiting_key;
     Ok(inspection.with_largest_own_key(largest_own))
+}
+
+/// The nearest key ahead of a sequence, if the one of each column only marks its end.
+async fn limiting_key(
+    server: &Postgres,
+    session: &mut Session,
+    at: &Location,
+    counter: &CounterState,
+    max_key: i64,
+) -> Result<Option<i64>, Fault> {
+    let schema = at.schema.as_ref().unwrap_or(&server.schema);
+    let sequence = match &at.counter {
+        Counter::Sequence(name) => sequences::named(schema, name),
+        Counter::Column(column) => sequences::of_column(schema, column),
+        Counter::Table(_) => return Ok(None),
+    };
+    let (Some(last), Some(step)) = (counter.last, counter.increment) else {
+        return Ok(None);
+    };
+    let steps = Steps {
+        min: format!("(SELECT seqmin FROM pg_sequence WHERE seqrelid = {sequence})"),
+        max: counter.max.to_string(),
+        increment: step.to_string(),
+        sample: last.to_string(),
+    };
+    let mut limits = Vec::new();
+    for keys in &at.keys {
+        let column = identifier(&keys.name);
+        let is_own = steps.could_give(&column);
+        // The position is read again, since the keys that were given meanwhile are not ahead.
+        let is_ahead =
+            format!("{is_own} AND {column} > (SELECT pg_sequence_last_value({sequence}))");
+        let nearest = tables::find_key(server, session, schema, keys, End::Smallest, &is_ahead);
+        let Some(nearest) = nearest.await? else {
+            continue;
+        };
+        let first_key = tables::find_key(server, session, schema, keys, End::Smallest, &is_own);
+        let progress = Progress {
+            start: counter.start.into(),
+            step: step.into(),
+            end: counter.max.min(max_key).into(),
+            next: i128::from(last) + i128::from(step),
+            first_key: first_key.await?.map(i128::from),
+        };
+        if !progress.is_limited_by(nearest.into()) {
+            return Ok(None);
+        }
+        limits.push(nearest);
+    }
+    Ok(limits.into_iter().min())
 }
 
 async fn look(
@@ -93,7 +147,7 @@ pub(super) async fn largest_key(
     let mut largest = None;
     for keys in at.keys.iter().filter(|_| at.checks_keys) {
         let condition = among.map_or("TRUE".into(), |it| it.could_give(&identifier(&keys.name)));
-        let key = tables::find_largest_key(server, session, schema, keys, &condition);
+        let key = tables::find_key(server, session, schema, keys, End::Largest, &condition);
         largest = largest.max(key.await?);
     }
     Ok(largest)
@@ -137,9 +191,12 @@ pub(super) async fn take(
                 return Ok(taken);
             }
             tables::describe(server, session, schema, column).await?;
-            let problem =
-                format!("{column} is no identity column, and its default is not a plain nextval");
-            let remedy = "if the other writers use a sequence or a table, name that as the source";
+            let problem = format!(
+                "{column} has no sequence for certain: it is no identity column, and its default is \
+                 not a plain nextval"
+            );
+            let remedy = "if the other writers use a sequence or a table, name that as the source. \
+                          `idctl keys` shows a sequence that seems to be the column's";
             Err(Error::new(ErrorKind::NotFound, problem)
                 .with_remedy(remedy)
                 .into())

@@ -62,19 +62,30 @@ pub(super) async fn describe(
     })
 }
 
-/// The largest of the keys for which `condition` holds.
-pub(super) async fn find_largest_key(
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    Smallest,
+    Largest,
+}
+
+/// One end of the keys for which `condition` holds.
+pub(super) async fn find_key(
     server: &Postgres,
     session: &mut Session,
     schema: &str,
     keys: &Column,
+    end: End,
     condition: &str,
 ) -> Result<Option<i64>, Fault> {
     let limit_ms = server.options.timeout.as_millis().div_ceil(2);
+    let function = match end {
+        End::Smallest => "min",
+        End::Largest => "max",
+    };
     let statements = vec![
         format!("SET LOCAL statement_timeout = {limit_ms}"),
         format!(
-            "SELECT format('key %s', max({})) AS line FROM {} WHERE {condition}",
+            "SELECT format('key %s', {function}({})) AS line FROM {} WHERE {condition}",
             identifier(&keys.name),
             qualified(schema, &keys.table)
         ),

@@ -30,6 +30,28 @@ impl Counter {
 }
 
 impl Location {
+    /// The `idctl keys` commands that compare a sequence with its key columns, as a shell reads them.
+    pub fn raise_commands(&self) -> Vec<String> {
+        let sequence = match &self.counter {
+            Counter::Table(_) => return Vec::new(),
+            Counter::Column(_) => None,
+            Counter::Sequence(name) => Some(name),
+        };
+        let command = |Column { table, name }: &Column| {
+            let options = [
+                ("schema", self.schema.as_ref()),
+                ("sequence", sequence),
+                ("table", Some(table)),
+                ("column", Some(name)),
+            ];
+            let options = options.into_iter().filter_map(|(option, value)| {
+                Some(format!(" --{option}={}", shlex::try_quote(value?).ok()?))
+            });
+            format!("`idctl keys{} --raise`", String::from_iter(options))
+        };
+        self.keys.iter().map(command).collect()
+    }
+
     /// Such as `orders.id`, `shop.hibernate_sequence` or `hibernate_sequences.next_val[orders]`.
     pub fn name(&self) -> String {
         let schema = (self.schema.as_ref()).map_or(String::new(), |schema| format!("{schema}."));

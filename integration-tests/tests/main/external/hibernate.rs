@@ -1,17 +1,13 @@
 //! A real Hibernate and our clients, inserting into the same tables at the same time.
 
-use std::process::{Child, Command};
-
 use futures_util::future::join_all;
 use id_core::{ExternalIds, Scheme};
 use id_sql::Source;
-use integration_tests::{MySql, Postgres, Sources, SqlServer, Watchdog, wait_until};
+use integration_tests::{Hibernate, MySql, Postgres, Sources, SqlServer, wait_until};
 
 use super::fixed;
 use crate::sql::Other;
 
-const JARS: &str = "postgresql mariadb-java-client hibernate-core hibernate-commons-annotations antlr \
-    commons-collections3 dom4j javassist geronimo-jpa_2.0_spec geronimo-jta-1.2-spec slf4j-api slf4j-nop";
 const SIZE: u64 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +49,7 @@ impl Entity {
         format!("CREATE TABLE {table} (id bigint, writer varchar(9)); {counter};")
     }
 
-    fn mapping(&self) -> String {
+    fn generator(&self) -> String {
         let Self {
             table, optimizer, ..
         } = self;
@@ -71,10 +67,9 @@ impl Entity {
             ),
         };
         format!(
-            "<class entity-name='{table}' table='{table}'><id name='id' type='long'>\
-             <generator class='org.hibernate.id.enhanced.{class}'><param name='{name}'>{table}_ids</param>\
+            "<generator class='org.hibernate.id.enhanced.{class}'><param name='{name}'>{table}_ids</param>\
              <param name='optimizer'>{optimizer}</param><param name='increment_size'>{SIZE}</param>{more}\
-             </generator></id><property name='writer' type='string'/></class>"
+             </generator>"
         )
     }
 
@@ -88,45 +83,6 @@ impl Entity {
                 .row("sequence_name", "orders"),
         };
         source.keys(&self.table, "id")
-    }
-}
-
-struct Peer(Child, #[allow(dead_code)] Watchdog);
-
-impl Peer {
-    fn start(jdbc_url: &str, dialect: &str, entities: &[Entity]) -> Self {
-        let class_path = Vec::from_iter(
-            JARS.split(' ')
-                .map(|jar| format!("/usr/share/java/{jar}.jar")),
-        );
-        // Hibernate has this DTD in its jar, and fetches nothing.
-        let mapping = format!(
-            "<!DOCTYPE hibernate-mapping PUBLIC '-//Hibernate/Hibernate Mapping DTD 3.0//EN' \
-             'http://www.hibernate.org/dtd/hibernate-mapping-3.0.dtd'><hibernate-mapping>{}</hibernate-mapping>",
-            String::from_iter(entities.iter().map(Entity::mapping))
-        );
-        let mut java = Command::new("java");
-        java.args(["-XX:TieredStopAtLevel=1", "-cp", &class_path.join(":")]);
-        java.arg(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/hibernate/Peer.java"
-        ));
-        java.args([
-            jdbc_url,
-            &format!("org.hibernate.dialect.{dialect}"),
-            &mapping,
-        ]);
-        let child = java.args(entities.iter().map(|it| &it.table)).spawn();
-        let child = child.expect("scripts/test installs Java");
-        let watchdog = Watchdog::of(&child);
-        Self(child, watchdog)
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }
 
@@ -156,7 +112,8 @@ async fn insert_side_by_side(
     entities: &[Entity],
 ) -> Vec<u32> {
     server.sql(&String::from_iter(entities.iter().map(Entity::schema)));
-    let mut peer = Peer::start(jdbc_url, dialect, entities);
+    let generators = Vec::from_iter(entities.iter().map(|it| (&*it.table, it.generator())));
+    let mut peer = Hibernate::start(jdbc_url, dialect, &generators);
     let number = |select: String| server.sql(&select).parse::<u32>().unwrap();
     let peer_rows = || {
         number(format!(
@@ -166,7 +123,7 @@ async fn insert_side_by_side(
     };
     let mut wait_for_peer = |rows| {
         wait_until("Hibernate inserts", || {
-            assert_eq!(peer.0.try_wait().unwrap(), None);
+            peer.assert_running();
             peer_rows() >= rows
         });
     };

@@ -1,13 +1,17 @@
 //! `keys`, on real servers.
 
+mod agreement;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod postgres;
 mod raising;
+mod shapes;
 
 use serde_json::Value;
 
 use crate::Shell;
+
+const RAISE: [&str; 2] = ["--raise", "--yes"];
 
 /// The rows that `keys` prints with these options. The exit status must agree with their states.
 #[track_caller]
@@ -16,7 +20,8 @@ fn rows(url: &str, options: &[&str]) -> Vec<Value> {
     let output = shell.command("keys --json").args(options).output().unwrap();
     let rows: Vec<Value> =
         serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-    let is_ready = rows.iter().all(|row| row["state"] == "ready");
+    let is_sound = |row: &Value| row["state"] == "ready" || row["state"] == "unchecked";
+    let is_ready = rows.iter().all(is_sound);
     assert_eq!(
         output.status.code(),
         Some(i32::from(!is_ready)),

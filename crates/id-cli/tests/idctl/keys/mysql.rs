@@ -2,11 +2,9 @@
 
 use integration_tests::MySql;
 
-use super::{assert_row, owners_sql, rows, summary};
+use super::{RAISE, assert_row, owners_sql, rows, summary};
 use crate::Shell;
 use crate::session::Session;
-
-const RAISE: [&str; 2] = ["--raise", "--yes"];
 
 /// InnoDB moves its counter past every key that a statement writes, but not past one from a cascade.
 fn create_behind(mysql: &MySql, tables: [&str; 2]) {
@@ -68,16 +66,6 @@ fn each_shape_and_state() {
     );
     Shell::new(Some(&url)).fails("keys --table plain", 1, "no sequence or AUTO_INCREMENT");
 
-    if mysql.sql("SELECT VERSION()").contains("MariaDB") {
-        mysql.sql("CREATE SEQUENCE s; CREATE TABLE drawn (id int DEFAULT NEXT VALUE FOR s)");
-        assert_row(
-            &rows(&url, &["--table", "drawn"]),
-            "drawn",
-            "unreadable",
-            "MariaDB sequence",
-        );
-    }
-
     other.run("UNLOCK TABLES; SET GLOBAL read_only = 1");
     mysql.sql("CREATE USER nobody IDENTIFIED BY 'hunter2'; GRANT INSERT ON half TO nobody");
     let found = rows(&url.replace("admin", "nobody:hunter2"), &RAISE);
@@ -110,4 +98,73 @@ fn a_counter_that_is_behind_is_raised_and_never_goes_back() {
     let insert = "SET auto_increment_increment = 2, auto_increment_offset = 2; \
                   INSERT INTO `It's \\ one` VALUES (NULL); SELECT LAST_INSERT_ID()";
     assert_eq!(mysql.sql(insert), "502");
+}
+
+#[test]
+fn myisam_numbers_each_group_apart() {
+    let mysql = MySql::start("");
+    for table in ["tickets", "worn"] {
+        mysql.sql(&format!(
+            "CREATE TABLE {table} (tenant int, id tinyint AUTO_INCREMENT, PRIMARY KEY (tenant, id)) ENGINE=MyISAM;
+            INSERT INTO {table} (tenant) VALUES (1), (1), (1), (2)"
+        ));
+    }
+    mysql.sql("INSERT INTO worn VALUES (3, 127)");
+    let found = rows(&mysql.url(), &RAISE);
+    assert_eq!(
+        summary(&found, "largest state"),
+        ["3 ready", "127 exhausted"]
+    );
+    mysql.sql("INSERT INTO tickets (tenant) VALUES (1)");
+}
+
+#[test]
+fn a_column_that_draws_from_a_sequence_is_checked_and_a_text_that_looks_like_one_is_not() {
+    let mysql = MySql::start("");
+    let url = mysql.url();
+    mysql.sql("CREATE TABLE texts (call_of varchar(99) DEFAULT 'nextval(`shop`.`s`)')");
+    assert_eq!(rows(&url, &[]).len(), 0);
+    // MySQL has no sequences.
+    if !mysql.is_mariadb() {
+        return;
+    }
+    let tables = [
+        ("a_behind", "", 5000),
+        ("b_cached", "", 337),
+        ("c_healthy", "NOCACHE", 0),
+        ("d_wide", "INCREMENT 50 NOCACHE", 337),
+        ("e_cycled", "MAXVALUE 100000 CYCLE NOCACHE", 337),
+    ];
+    mysql.sql("CREATE DATABASE other");
+    for (table, settings, imported) in tables {
+        let sequence = format!("other.`{table}``s`");
+        mysql.sql(&format!(
+            "CREATE SEQUENCE {sequence} {settings}; DO SETVAL({sequence}, 1, 0, {});
+            CREATE TABLE {table} (id int PRIMARY KEY DEFAULT (NEXT VALUE FOR {sequence}));
+            INSERT INTO {table} VALUES (); INSERT INTO {table} SELECT seq FROM seq_1_to_5000 WHERE seq BETWEEN 2 AND {imported}",
+            u8::from(settings.contains("CYCLE"))
+        ));
+    }
+    mysql.sql(
+        "CREATE TABLE f_block (id bigint PRIMARY KEY); CREATE SEQUENCE f_block_seq; INSERT INTO f_block VALUES (14);
+        CREATE SEQUENCE g_alone;
+        CREATE SEQUENCE small MAXVALUE 100; CREATE TABLE h_small (id int DEFAULT (CAST(NEXTVAL(small) AS SIGNED)));
+        INSERT INTO h_small VALUES ()",
+    );
+    let found = rows(&url, &[]);
+    assert_eq!(
+        summary(&found, "state").join(" "),
+        "behind ready ready behind behind behind unchecked nearing-end"
+    );
+    assert_row(&found, "b_cached", "ready", "--raise makes sure");
+    assert_row(&rows(&url, &RAISE), "f_block", "behind", "--sequence");
+    for (table, ..) in tables {
+        mysql.sql(&format!("INSERT INTO {table} VALUES ()"));
+    }
+    let named = rows(&url, &["--raise", "--yes", "--sequence", "f_block_seq"]);
+    assert_eq!(summary(&named, "position state"), ["14 ready"]);
+
+    mysql.sql("CREATE USER reader IDENTIFIED BY 'hunter2'; GRANT SELECT ON shop.* TO reader");
+    let found = rows(&url.replace("admin", "reader:hunter2"), &[]);
+    assert_row(&found, "a_behind", "unreadable", "denied");
 }

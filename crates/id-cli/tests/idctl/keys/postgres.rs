@@ -1,7 +1,6 @@
 //! What `keys` sees on PostgreSQL.
 
-use id_core::{ErrorKind, ExternalIds, Scheme};
-use integration_tests::{PgBouncer, Postgres, Sources};
+use integration_tests::{PgBouncer, Postgres};
 
 use super::{assert_row, rows, summary};
 use crate::Shell;
@@ -47,7 +46,7 @@ fn each_shape_of_key_is_found_and_raised() {
         "h_counted id - 70 2147483647 0 behind",
         "i_down id - -80 -2147483648 0 behind",
         "j_cycle id 9 9 9 100 ready",
-        "k_hibernate - 451 - 1000 48 ready",
+        "k_hibernate - 451 - 1000 48 unchecked",
     ];
     let url = postgres.url();
     let would = rows(&url, &["--raise"]);
@@ -69,7 +68,7 @@ fn each_shape_of_key_is_found_and_raised() {
 
     let raised = rows(&url, &["--raise", "--yes"]);
     assert!(
-        raised.iter().all(|row| row["state"] == "ready"),
+        raised[..12].iter().all(|row| row["state"] == "ready"),
         "{raised:?}"
     );
     assert_eq!(
@@ -108,7 +107,7 @@ fn each_state_and_each_limit() {
         ]
     );
     assert_row(&found, "keys", "nearing-end", "limited by other.refs.key");
-    assert_row(&found, "for_text", "ready", "no key column's default");
+    assert_row(&found, "for_text", "unchecked", "no integer column");
     assert_row(&rows(&url, &["--warn-at", "80%"]), "keys", "ready", "");
 }
 
@@ -190,53 +189,4 @@ fn a_standby_can_be_checked_and_not_raised() {
         "ready",
         "raised past 500",
     );
-}
-
-#[tokio::test]
-async fn behind_is_what_external_ids_draws_past_or_if_trusted_refuses() {
-    let postgres = Postgres::start("");
-    // The sequence's settings, its last value or the `setval` that leaves it unused, and a key.
-    let cases = [
-        ("", "5", 5, false),
-        ("", "5", 6, true),
-        ("", "5, false", 4, false),
-        ("", "5, false", 5, true),
-        ("INCREMENT 2", "9", 12, false),
-        ("INCREMENT 2", "9", 11, true),
-        ("INCREMENT 2", "10", 13, false),
-        ("INCREMENT 2", "10", 12, true),
-        ("INCREMENT 2", "10, false", 13, false),
-        ("MAXVALUE 1000", "9", 1001, false),
-        ("MAXVALUE 1000", "9", 1000, true),
-    ];
-    for (index, (settings, last, key, _)) in cases.iter().enumerate() {
-        postgres.sql(&format!(
-            "CREATE SEQUENCE s{index} {settings}; SELECT setval('s{index}', {last});
-            CREATE TABLE t{index} (id int DEFAULT nextval('s{index}')); INSERT INTO t{index} VALUES ({key})"
-        ));
-    }
-    let found = rows(&postgres.url(), &[]);
-    let sources = Sources::connect(&postgres.url()).await;
-    let trusted = Sources::connect(&format!("{}?durability=trusted", postgres.url())).await;
-    for (index, case @ (.., key, is_behind)) in cases.into_iter().enumerate() {
-        let table = format!("t{index}");
-        assert_row(
-            &found,
-            &table,
-            if is_behind { "behind" } else { "ready" },
-            "",
-        );
-        let opened = ExternalIds::open(trusted.column(&table, "id"), Scheme::Plain).await;
-        let refusal = opened.err().map(|error| error.kind());
-        assert_eq!(
-            refusal,
-            is_behind.then_some(ErrorKind::Mismatch),
-            "{case:?}"
-        );
-        // A thousandth of such a small sequence reaches no key.
-        if is_behind && case.0 != "MAXVALUE 1000" {
-            let opened = ExternalIds::open(sources.column(&table, "id"), Scheme::Plain).await;
-            assert!(opened.unwrap().next_id().await.unwrap() > key, "{case:?}");
-        }
-    }
 }

@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use integration_tests::{Postgres, Proxy, wait_until};
 
-use super::{assert_row, owners_sql, rows, summary};
+use super::{RAISE, assert_row, owners_sql, rows, summary};
 use crate::session::Session;
-
-const RAISE: [&str; 2] = ["--raise", "--yes"];
 
 #[test]
 fn odd_and_even_nodes_are_ready_and_stay_odd_and_even() {
@@ -23,18 +21,20 @@ fn odd_and_even_nodes_are_ready_and_stay_odd_and_even() {
     );
     let url = postgres.url();
     assert_eq!(
-        summary(&rows(&url, &RAISE), "position state"),
+        summary(&rows(&url, &[]), "position state"),
         ["8 ready", "9 ready"]
     );
     // The first gap is drawn through, and the second is too wide for that.
-    for base in [100, 100_000_000] {
+    for base in [100, 10_000_000] {
         postgres.sql(&format!(
             "INSERT INTO even VALUES ({base}), ({base} + 51); INSERT INTO odd VALUES ({base} + 1), ({base} + 50)"
         ));
         rows(&url, &RAISE);
         let next = postgres.sql("SELECT nextval('even_id_seq'), nextval('odd_id_seq')");
-        assert_eq!(next, format!("{}|{}", base + 2, base + 3));
+        assert_eq!(next, format!("{}|{}", base + 54, base + 53));
     }
+    postgres.sql("INSERT INTO even VALUES (999999999)");
+    assert_row(&rows(&url, &RAISE), "even", "ready", "not raised");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_shared_sequence_goes_past_all_its_tables_and_a_stray_key_needs_table() {
     );
 
     assert_row(&rows(&url, &RAISE), "stray", "behind", "93% used");
-    other.run("BEGIN; INSERT INTO stray DEFAULT VALUES");
+    other.run("BEGIN; SELECT nextval('stray_id_seq')");
     assert_row(
         &only("stray"),
         "stray",
