@@ -89,16 +89,22 @@ pub enum Command {
         /// The prefix of the IDs' type
         #[arg(long, value_name = "P")]
         prefix: String,
-        /// Without any, one a line is read from standard input
+        /// Numbers, or links that end in one. Without any, an export is read from standard input
         #[arg(value_name = "ID", allow_negative_numbers = true)]
         ids: Vec<String>,
+        /// The column with the numbers, in an export that has several
+        #[arg(long, value_name = "NAME", conflicts_with = "ids")]
+        column: Option<String>,
     },
     /// Print the number behind each public ID, under the secret in $ID_SECRET
     #[command(after_help = "Example: idctl reveal ord_ecj6thj3tt3ea")]
     Reveal {
-        /// Without any, one a line is read from standard input
+        /// Public IDs, or links that end in one. Without any, an export is read from standard input
         #[arg(value_name = "TEXT")]
         texts: Vec<String>,
+        /// The column with the public IDs, in an export that has several
+        #[arg(long, value_name = "NAME", conflicts_with = "texts")]
+        column: Option<String>,
     },
     /// Print a shell's completion script
     #[command(after_help = "Example: source <(idctl completions bash)")]
@@ -141,7 +147,7 @@ pub enum StoreCommand {
         /// A file of `name,past` rows, or - for standard input. All are checked first
         #[arg(long, value_name = "FILE")]
         from: Option<PathBuf>,
-        /// Create the file's missing counters, with default settings
+        /// Create the file's missing counters with default settings, and a missing SQLite file
         #[arg(long, value_name = "KIND", ignore_case = true)]
         create: Option<NewKind>,
         /// Confirm --from. Without it, that only says what it would do

@@ -1,14 +1,17 @@
 //! Advancing, recovering and dropping many counters.
 
-use std::sync::mpsc;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, anyhow, ensure};
 use id_core::admin::{Bulk, IfMissing, Outcome};
+use id_core::{ErrorKind, MemoryStore};
 use serde_json::{Value, json};
 
 use crate::args::NewKind;
 use crate::output::{Output, printable, progress_bar, tell};
-use crate::store::Store;
+use crate::rows::{self, Missing};
+use crate::store::{Store, connect, is_sqlite};
 
 pub enum Job {
     Advance {
@@ -24,6 +27,34 @@ pub enum Job {
     Drop {
         prefix: String,
     },
+}
+
+/// `advance --from`. With `create`, it makes a missing SQLite file once the rows have passed.
+pub async fn advance(
+    url: &str,
+    file: &Path,
+    create: Option<NewKind>,
+    is_confirmed: bool,
+    output: &mut Output,
+) -> Result<()> {
+    let may_create_file = create.is_some() && is_sqlite(url);
+    let (mut store, lacks_file) = match connect(url, false).await {
+        Err(error) if may_create_file && error.kind() == ErrorKind::NotFound => {
+            (Arc::new(MemoryStore::new()) as Store, true)
+        }
+        store => (store?, false),
+    };
+    let missing = create.map_or(Missing::Refused, |_| Missing::Created);
+    let rows = rows::read(file, store.clone(), missing).await?;
+    if lacks_file && is_confirmed {
+        let trial = Job::Advance {
+            rows: rows.clone(),
+            create,
+        };
+        apply(Bulk::new(store).dry_run(true), trial).await?;
+        store = connect(url, true).await?;
+    }
+    run(store, Job::Advance { rows, create }, is_confirmed, output).await
 }
 
 /// Prints each counter's name, also if it is cut off. Unless `is_confirmed`, it changes nothing.

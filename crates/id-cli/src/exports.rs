@@ -1,85 +1,35 @@
-//! Reading what spreadsheets and database clients save: lines, cells and whole numbers.
+//! The lines that spreadsheets and database clients save: their cells and whole numbers. Pure.
 
-use std::io::{self, BufRead, BufReader, Bytes, Read};
 use std::num::IntErrorKind;
 
-use anyhow::{Result, anyhow, bail};
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use anyhow::{Result, bail};
 
-pub const DELIMITERS: [u8; 4] = *b",;\t|";
+/// The last two are psql's Unicode borders.
+pub const DELIMITERS: [char; 6] = [',', ';', '\t', '|', '│', '║'];
 /// How many lines of titles and headers may come before the data.
 pub const MAX_HEADINGS: usize = 20;
-const MAX_LINE_BYTES: usize = 1 << 16;
 /// How much of a bad cell an error shows.
 const MAX_SHOWN_CHARS: usize = 60;
 
-/// The input as UTF-8 whose lines end in LF. It passes each line on as soon as it is whole, since
-/// input may trickle in from a log.
-pub struct Text<R> {
-    bytes: Bytes<BufReader<DecodeReaderBytes<R, Vec<u8>>>>,
-    previous: u8,
-    line_number: u64,
-    line_bytes: usize,
-}
+/// What exports write in place of a value, in small letters.
+const NO_VALUE: [&str; 7] = ["null", "\\n", "n/a", "na", "nan", "none", "inf"];
 
-pub fn text<R: Read>(input: R) -> BufReader<Text<R>> {
-    let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
-    BufReader::new(Text {
-        bytes: BufReader::new(decoded).bytes(),
-        previous: 0,
-        line_number: 1,
-        line_bytes: 0,
-    })
-}
-
-impl<R: Read> Read for Text<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut filled = 0;
-        while filled < buffer.len()
-            && let Some(byte) = self.bytes.next().transpose()?
-        {
-            match (std::mem::replace(&mut self.previous, byte), byte) {
-                (b'\r', b'\n') => continue,
-                (_, b'\r' | b'\n') => {
-                    self.line_number += 1;
-                    self.line_bytes = 0;
-                    buffer[filled] = b'\n';
-                    return Ok(filled + 1);
-                }
-                _ => buffer[filled] = byte,
-            }
-            filled += 1;
-            self.line_bytes += 1;
-            if self.line_bytes > MAX_LINE_BYTES {
-                let number = self.line_number;
-                return Err(io::Error::other(format!(
-                    "line {number} is over {MAX_LINE_BYTES} bytes long"
-                )));
-            }
-        }
-        Ok(filled)
-    }
-}
-
-pub struct Line {
-    pub number: u64,
-    pub text: String,
-}
-
-/// The lines that are not [decoration](is_decoration).
-pub fn lines(input: impl BufRead) -> impl Iterator<Item = io::Result<Line>> {
-    let line = |(number, bytes): (u64, io::Result<Vec<u8>>)| {
-        let text = String::from_utf8_lossy(&bytes?).into_owned();
-        Ok(Line { number, text })
-    };
-    let numbered = (1..).zip(input.split(b'\n')).map(line);
-    numbered.filter(|read| !read.as_ref().is_ok_and(|line| is_decoration(&line.text)))
-}
-
-/// A blank row, or a rule or the row count that psql and mysql print.
+/// A blank row, or a rule, the row count or the time that psql and mysql print.
 pub fn is_decoration(line: &str) -> bool {
-    let is_drawn = |character: char| character.is_whitespace() || ",;|\"+-".contains(character);
-    line.chars().all(is_drawn) || is_row_count(line.trim())
+    let is_drawn = |character: char| {
+        character.is_whitespace()
+            || matches!(character, ',' | ';' | '|' | '"' | '+' | '-' | '─'..='╿')
+    };
+    line.chars().all(is_drawn) || is_row_count(line.trim()) || is_timing(line.trim())
+}
+
+/// As in `Time: 0.512 ms` or `Time: 1234,567 ms (00:01,235)`.
+fn is_timing(line: &str) -> bool {
+    let parts = line
+        .strip_prefix("Time: ")
+        .and_then(|rest| rest.split_once(" ms"));
+    parts
+        .is_some_and(|(time, rest)| looks_numeric(time) && (rest.is_empty() || rest.ends_with(')')))
 }
 
 /// As in `(2 rows)` or `2 rows in set (0.01 sec)`.
@@ -88,20 +38,24 @@ fn is_row_count(line: &str) -> bool {
     parts.is_some_and(|(count, rest)| count.parse::<u64>().is_ok() && rest.ends_with(')'))
 }
 
-pub fn csv_reader<R: Read>(input: R, delimiter: u8) -> csv::Reader<R> {
-    let mut reader = csv::ReaderBuilder::new();
-    reader
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(input)
+/// As `NULL` does, and a spreadsheet's `#N/A` or `#DIV/0!`.
+pub fn says_no_value(cell: &str) -> bool {
+    let is_error = cell.starts_with('#') && cell.ends_with(['!', '?', 'A']);
+    is_error || NO_VALUE.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+pub fn is_bar(delimiter: char) -> bool {
+    matches!(delimiter, '|' | '│' | '║')
 }
 
 #[derive(Clone)]
 pub struct Cell {
     /// Exactly what was between the quotes, or else the text without the spaces around it.
     pub text: String,
+    pub was_quoted: bool,
     pub was_trimmed: bool,
+    /// Whether the line ended inside its quotes.
+    pub is_open: bool,
 }
 
 impl Cell {
@@ -109,46 +63,48 @@ impl Cell {
         !self.text.is_empty()
     }
 
-    fn new(raw: &str, may_be_quoted: bool) -> Self {
+    fn new(raw: &str, starts_with_quote: bool, is_open: bool) -> Self {
         let trimmed = raw.trim();
         let quoted = trimmed
             .strip_prefix('"')
             .and_then(|rest| rest.strip_suffix('"'));
-        match quoted.filter(|_| may_be_quoted) {
-            Some(exact) => Self {
-                text: exact.replace("\"\"", "\""),
-                was_trimmed: false,
-            },
-            None => Self {
-                text: trimmed.into(),
-                was_trimmed: trimmed != raw,
-            },
+        let quoted = quoted.filter(|_| starts_with_quote);
+        Self {
+            text: quoted.map_or_else(|| trimmed.into(), |exact| exact.replace("\"\"", "\"")),
+            was_quoted: quoted.is_some(),
+            was_trimmed: quoted.is_none() && trimmed != raw,
+            is_open,
         }
     }
 }
 
 /// One line's cells. The csv crate cannot do this, because it does not tell which were in quotes.
-pub fn split(line: &str, delimiter: u8) -> Vec<Cell> {
+pub fn split(line: &str, delimiter: char) -> Vec<Cell> {
     let mut cells = Vec::new();
     let mut rest = line;
     loop {
         // The tables that psql and mysql draw pad every cell, and quote none.
-        let is_drawn = delimiter == b'|' && rest.starts_with(' ');
+        let is_drawn = is_bar(delimiter) && rest.starts_with(' ');
         let is_quoted = !is_drawn && rest.trim_start_matches(' ').starts_with('"');
         let mut is_inside = false;
-        let end = rest.bytes().position(|byte| {
-            is_inside ^= is_quoted && byte == b'"';
-            byte == delimiter && !is_inside
+        let end = rest.find(|character| {
+            is_inside ^= is_quoted && character == '"';
+            character == delimiter && !is_inside
         });
-        cells.push(Cell::new(&rest[..end.unwrap_or(rest.len())], is_quoted));
+        cells.push(Cell::new(
+            &rest[..end.unwrap_or(rest.len())],
+            is_quoted,
+            is_inside,
+        ));
         let Some(end) = end else { return cells };
-        rest = &rest[end + 1..];
+        rest = &rest[end + delimiter.len_utf8()..];
     }
 }
 
-pub fn delimiters_in(line: &str) -> impl Iterator<Item = u8> {
-    let is_in_line = |delimiter: &u8| line.as_bytes().contains(delimiter);
-    DELIMITERS.into_iter().filter(is_in_line)
+pub fn delimiters_in(line: &str) -> impl Iterator<Item = char> {
+    DELIMITERS
+        .into_iter()
+        .filter(|&delimiter| line.contains(delimiter))
 }
 
 /// The cells that hold anything, for each delimiter that the line has.
@@ -161,7 +117,7 @@ pub fn filled_cells(line: &str) -> impl Iterator<Item = Vec<Cell>> {
 }
 
 /// Without the quotes, or the `="..."` or `'` that keep a spreadsheet from rounding a number.
-fn bare(cell: &str) -> &str {
+pub fn bare(cell: &str) -> &str {
     cell.trim_matches(|character: char| character.is_whitespace() || "=\"'".contains(character))
 }
 
@@ -195,15 +151,4 @@ pub fn whole_number(cell: &str) -> Result<i64> {
         "{:?} {cause}",
         String::from_iter(cell.trim().chars().take(MAX_SHOWN_CHARS))
     )
-}
-
-/// Puts the line's number before an error, unless that is a failure to write.
-pub fn on_line<T>(number: u64, result: Result<T>) -> Result<T> {
-    result.map_err(|error| {
-        if error.is::<io::Error>() {
-            error
-        } else {
-            anyhow!("line {number}: {error}")
-        }
-    })
 }

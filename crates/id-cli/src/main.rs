@@ -3,11 +3,13 @@
 mod args;
 mod bulk;
 mod change;
+mod column;
 mod decode;
 mod doctor;
 mod draw;
 mod exports;
 mod hide;
+mod input;
 mod keys;
 mod output;
 mod report;
@@ -27,6 +29,7 @@ use tracing_subscriber::filter::LevelFilter;
 use self::args::{Args, Command, StoreCommand};
 use self::bulk::Job;
 use self::output::{Output, tell};
+use self::rows::Missing;
 use self::store::{connect, is_sqlite};
 
 // With a worker, leases are renewed while this thread waits for a slow reader.
@@ -46,7 +49,7 @@ async fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            tell(without_urls(format!("error: {error}")));
+            tell(without_urls(without_secret(format!("error: {error}"))));
             ExitCode::FAILURE
         }
     }
@@ -91,8 +94,14 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             layout,
         } => return decode::run(&ids, column.as_deref(), layout.get()?, output),
         Command::IdAt { time, layout } => return decode::id_at(time, layout.get()?, output),
-        Command::Hide { prefix, ids } => return hide::hide(&prefix, &ids, output),
-        Command::Reveal { texts } => return hide::reveal(&texts, output),
+        Command::Hide {
+            prefix,
+            ids,
+            column,
+        } => return hide::hide(&prefix, &ids, column.as_deref(), output),
+        Command::Reveal { texts, column } => {
+            return hide::reveal(&texts, column.as_deref(), output);
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Args::command(), "idctl", &mut script);
@@ -105,6 +114,15 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
         .with_target(false)
         .init();
 
+    if let StoreCommand::Advance {
+        from: Some(file),
+        create,
+        yes,
+        ..
+    } = &command
+    {
+        return bulk::advance(&args.store, file, *create, *yes, output).await;
+    }
     let mut create_file = false;
     if let StoreCommand::Create(counter) = &command
         && is_sqlite(&args.store)
@@ -141,20 +159,12 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
         StoreCommand::Create(counter) => {
             (change::create(store.clone(), &counter).await?, "created")
         }
-        StoreCommand::Advance {
-            name: Some(name),
-            past: Some(past),
-            ..
-        } => {
+        StoreCommand::Advance { name, past, .. } => {
+            let (name, past) = name
+                .zip(past)
+                .context("give a name with --past, or --from")?;
             change::advance(store.clone(), &name, past).await?;
             (name, "advanced")
-        }
-        StoreCommand::Advance {
-            from, create, yes, ..
-        } => {
-            let file = from.context("give a name with --past, or --from")?;
-            let rows = rows::read(&file, store.clone()).await?;
-            return bulk::run(store, Job::Advance { rows, create }, yes, output).await;
         }
         StoreCommand::Recover {
             name: Some(name),
@@ -169,7 +179,7 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             yes,
             ..
         } => {
-            let rows = rows::read(&file, store.clone()).await?;
+            let rows = rows::read(&file, store.clone(), Missing::Refused).await?;
             return bulk::run(store, Job::Recover { rows }, yes, output).await;
         }
         StoreCommand::Recover { prefix, yes, .. } => {

@@ -2,24 +2,35 @@
 //! IDs repeat, so whatever could be either is refused.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use id_core::admin;
 
 use crate::exports::{
-    Cell, Line, MAX_HEADINGS, delimiters_in, filled_cells, lines, looks_numeric, on_line, split,
-    text, whole_number,
+    Cell, MAX_HEADINGS, delimiters_in, filled_cells, is_decoration, looks_numeric, says_no_value,
+    split, whole_number,
 };
+use crate::input::{Input, Line, on_line};
 use crate::output::tell;
 use crate::store::Store;
 
-/// What exports write in place of a value, in small letters.
-const NO_VALUE: [&str; 7] = ["null", "\\n", "n/a", "na", "nan", "none", "inf"];
+/// The whole file is held in memory, since it is checked before anything changes.
+const MAX_MEBIBYTES: usize = 256;
+/// A heading with one of these in it is that of a column of numbers.
+const WORDS_FOR_A_VALUE: [&str; 12] = [
+    "column", "count", "current", "high", "id", "larg", "last", "max", "num", "pos", "seq", "val",
+];
 const COLUMNS: &str = "it must have two columns, a counter's name and the value to go past, or the \
                        file must have a header with the columns `name` and `past`";
+const IF_A_HEADING: &str = "if it is a heading, remove it, or make it `name,past`";
+
+/// What becomes of a row whose counter the store lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    Refused,
+    Created,
+}
 
 struct Row {
     name: Cell,
@@ -28,7 +39,7 @@ struct Row {
 
 /// Where a header says that the name and the value are.
 struct Columns {
-    delimiter: u8,
+    delimiter: char,
     name: usize,
     past: usize,
     headings: Vec<Cell>,
@@ -36,14 +47,16 @@ struct Columns {
 
 /// Reads the rows of a file, or of standard input for `-`. Where the file leaves a doubt, the names
 /// in `store` settle it.
-pub async fn read(path: &Path, store: Store) -> Result<Vec<(String, i64)>> {
-    let mut lines = lines(text(open(path)?));
-    let mut start = Result::<Vec<_>, _>::from_iter(lines.by_ref().take(MAX_HEADINGS))?;
+pub async fn read(path: &Path, store: Store, missing: Missing) -> Result<Vec<(String, i64)>> {
+    let whole = read_whole(Input::open(path)?)?;
+    let lines = (1..).zip(whole.split(|&byte| byte == b'\n'));
+    let lines = lines.map(|(number, bytes)| Line::new(number, bytes));
+    let mut lines = lines.filter(|line| !is_decoration(&line.text));
+    let mut start = Vec::from_iter(lines.by_ref().take(MAX_HEADINGS));
     let (columns, headings) = take_headings(&mut start)?;
     let mut rows = Vec::new();
     let mut trimmed = Vec::new();
-    for line in start.into_iter().map(Ok).chain(lines) {
-        let Line { number, text } = line?;
+    for Line { number, text } in start.into_iter().chain(lines) {
         let row = match &columns {
             Some(columns) => columns.row(&text),
             None => row_of_two_cells(&text),
@@ -58,6 +71,15 @@ pub async fn read(path: &Path, store: Store) -> Result<Vec<(String, i64)>> {
     let Some((first_name, _)) = rows.first() else {
         bail!("{path:?} has no row with a counter's name and a number");
     };
+    if let Some(last) = headings.last().filter(|_| columns.is_none()) {
+        let is_in_doubt =
+            missing == Missing::Created && could_be_a_new_counter(&last.text, first_name);
+        ensure!(
+            !is_in_doubt,
+            "line {}: it has no whole number; {IF_A_HEADING}",
+            last.number
+        );
+    }
     if !headings.is_empty() || !trimmed.is_empty() {
         let counters = admin::list(store, "").await?;
         check_headings(&headings, &counters, first_name)?;
@@ -66,12 +88,17 @@ pub async fn read(path: &Path, store: Store) -> Result<Vec<(String, i64)>> {
     Ok(rows)
 }
 
-fn open(path: &Path) -> Result<Box<dyn Read>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(io::stdin()));
+/// The lines, with an LF after each. They take far less room than rows do.
+fn read_whole(mut input: Input) -> Result<Vec<u8>> {
+    let mut whole = Vec::new();
+    while input.read_line(&mut whole)?.is_some() {
+        whole.push(b'\n');
+        ensure!(
+            whole.len() <= MAX_MEBIBYTES << 20,
+            "the file has over {MAX_MEBIBYTES} MiB; give it in parts, as `split -l` makes them"
+        );
     }
-    let file = File::open(path).map_err(|error| anyhow!("{path:?} cannot be read: {error}"))?;
-    Ok(Box::new(file))
+    Ok(whole)
 }
 
 /// Removes the titles and the header from the first lines. Returns the columns if the header names
@@ -107,10 +134,26 @@ fn lacks_its_value(line: &Line, next_row: Option<&Line>) -> bool {
 }
 
 fn has_value(line: &str) -> bool {
-    let is_value = |cell: Cell| {
-        looks_numeric(&cell.text) || NO_VALUE.contains(&cell.text.to_lowercase().as_str())
+    let is_value = |cell: Cell| looks_numeric(&cell.text) || says_no_value(&cell.text);
+    let ends_in_number = |cells: Vec<Cell>| matches!(&cells[..], [_, last] if last.text.starts_with(|it: char| it.is_ascii_digit()));
+    filled_cells(line).flatten().any(is_value) || filled_cells(line).any(ends_in_number)
+}
+
+/// Whether the line above the rows may be a bad row, for a counter that the store cannot know yet.
+/// Where the names have a folder, one without is no name.
+fn could_be_a_new_counter(line: &str, first_name: &str) -> bool {
+    let Some([_, value]) = filled_cells(line).find_map(|cells| <[Cell; 2]>::try_from(cells).ok())
+    else {
+        return matches!(Vec::from_iter(line.split_whitespace())[..], [_, value] if whole_number(value).is_ok());
     };
-    filled_cells(line).flatten().any(is_value)
+    let value = value.text.to_lowercase();
+    let is_heading = |word: &str| {
+        WORDS_FOR_A_VALUE
+            .iter()
+            .any(|known| word.starts_with(known))
+    };
+    !value.split(|it: char| !it.is_alphabetic()).any(is_heading)
+        && (!first_name.contains('/') || value.contains(|it: char| it.is_ascii_digit()))
 }
 
 impl Columns {
@@ -203,10 +246,7 @@ fn check_headings(headings: &[Line], counters: &[String], first_name: &str) -> R
             .map(|cell| cell.text)
             .chain([text.trim().into()]);
         if let Some(name) = names.find(is_counter) {
-            bail!(
-                "line {number}: it has no value for the counter {name:?}; if it is a heading, \
-                 remove it, or make it `name,past`"
-            );
+            bail!("line {number}: it has no value for the counter {name:?}; {IF_A_HEADING}");
         }
         tell(format!("line {number} is taken for a heading"));
     }

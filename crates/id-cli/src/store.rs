@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use id_core::HiSource;
+use id_core::{ErrorKind, HiSource};
 
 pub type Store = Arc<dyn HiSource>;
 
@@ -10,8 +10,8 @@ pub fn is_sqlite(url: &str) -> bool {
     url.trim().to_lowercase().starts_with("sqlite:")
 }
 
-/// Of two `mode` options the later counts. So `create` makes a file unless the URL forbids it, and
-/// no other command does, even with an application's URL.
+/// Of two `mode` options the later counts. So `create` and `--create` make a file unless the URL
+/// forbids it, and nothing else does, even with an application's URL.
 pub async fn connect(url: &str, create_file: bool) -> id_core::Result<Store> {
     let (path, options) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
     let url = if !is_sqlite(url) {
@@ -21,5 +21,11 @@ pub async fn connect(url: &str, create_file: bool) -> id_core::Result<Store> {
     } else {
         format!("{path}?{options}&mode=rw")
     };
-    id_store_any::connect(&url).await
+    id_store_any::connect(&url).await.map_err(|error| {
+        // The store's own advice is to add `mode=rwc`.
+        if is_sqlite(&url) && !create_file && error.kind() == ErrorKind::NotFound {
+            return error.with_remedy("check the path, or make the file with `idctl create`");
+        }
+        error
+    })
 }

@@ -50,6 +50,57 @@ fn a_file_is_checked_whole_and_never_moves_a_counter_back() {
 }
 
 #[test]
+fn a_bad_first_row_for_a_new_counter_is_refused() {
+    let shell = Shell::new(None);
+    shell.ok("create hilo other");
+    let seed =
+        |file: String, code| shell.run("advance --from - --create sequence", file.as_bytes(), code);
+    for row in [
+        "acme,12a",
+        "acme;ORD-122",
+        "acme,unknown",
+        "acme,#REF!",
+        "acme,-",
+        "acme 12",
+    ] {
+        let (listed, told) = seed(format!("{row}\nzeta,5\n"), 1);
+        assert!(
+            listed.is_empty() && told.contains("error: line 1: "),
+            "{row}: {told}"
+        );
+    }
+    for heading in [
+        "tenant,largest",
+        "?column?\tmax",
+        "Column1;Column2",
+        "Export",
+        "name,Höchste",
+    ] {
+        let delimiter = if heading.contains("name") { ',' } else { ';' };
+        assert_eq!(seed(format!("{heading}\nzeta{delimiter}5"), 0).0, "zeta\n");
+    }
+    assert_eq!(seed("Mandant;Höchste\nno/zeta;5".into(), 0).0, "no/zeta\n");
+}
+
+#[test]
+fn seeding_creates_a_sqlite_file_as_create_does() {
+    for url in ["sqlite:new.db?mode=rwc", "sqlite:new.db"] {
+        let shell = Shell::new(Some(url));
+        let line = "advance --from - --create sequence";
+        assert_eq!(shell.run(line, b"acme,122", 0).0, "acme\n");
+        shell.run(&format!("{line} --yes"), b"acme,1\nacme,2", 1);
+        let (_, told) = shell.run("advance --from - --yes", b"acme,122", 1);
+        assert!(
+            told.contains("idctl create") && !told.contains("rwc"),
+            "{told}"
+        );
+        assert_eq!(shell.files(), [""; 0]);
+        shell.run(&format!("{line} --yes"), b"acme,122", 0);
+        assert_eq!(shell.ok("next acme"), "123\n");
+    }
+}
+
+#[test]
 fn a_prefix_lists_the_names_that_only_start_alike_before_it_acts() {
     let mut redis = Redis::start("");
     let shell = Shell::new(Some(&redis.url()));

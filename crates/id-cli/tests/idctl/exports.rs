@@ -1,5 +1,7 @@
 //! What people feed to `decode`, and the layouts and times that they name.
 
+use integration_tests::Postgres;
+
 use crate::Shell;
 
 const ID: &str = "175928847299117063";
@@ -68,6 +70,61 @@ fn of_several_columns_one_must_be_picked() {
             .1
             .contains("line 3")
     );
+}
+
+#[test]
+fn every_table_that_psql_draws_is_read() {
+    let postgres = Postgres::start("");
+    let shell = Shell::new(None);
+    shell.ok("create sequence acme");
+    let expected = shell.ok(&format!("decode {ID}"));
+    for style in ["ascii", "unicode"] {
+        for (border, lines) in [(1, "single"), (2, "single"), (2, "double")] {
+            let table = |columns: &str| {
+                let options = format!(
+                    "-X -Plinestyle={style} -Pborder={border} -Punicode_border_linestyle={lines} \
+                     -Punicode_column_linestyle={lines} -c\\timing -c"
+                );
+                let select = format!("SELECT {columns}");
+                let arguments = Vec::from_iter(options.split(' ').chain([&*select]));
+                postgres.client("psql", &arguments).into_bytes()
+            };
+            let both = table(&format!("'acme' AS name, {ID} AS past"));
+            assert_eq!(
+                shell.run("decode", &table(&format!("{ID} AS id")), 0).0,
+                expected
+            );
+            assert_eq!(shell.run("decode --column past", &both, 0).0, expected);
+            assert_eq!(shell.run("advance --from -", &both, 0).0, "acme\n");
+        }
+    }
+}
+
+#[test]
+fn no_row_is_skipped_or_read_from_the_wrong_column_in_silence() {
+    let shell = Shell::new(None);
+    for (line, export, cause) in [
+        ("decode", "12a\nID", "line 1: "),
+        ("decode", "id\n#N/A\nID", "line 2: "),
+        (
+            "decode --column id",
+            "id,text\nID,\"open\nID,b\n",
+            "line 2: a quote",
+        ),
+        (
+            "decode --column id",
+            "id\ttext\nID\t\"a\nID\t5\" nail\n",
+            "line 2: a quote",
+        ),
+        (
+            "decode --column id",
+            "total,id\n1,234,ID\n",
+            "line 2: it has more columns",
+        ),
+    ] {
+        let (_, told) = shell.run(line, export.replace("ID", ID).as_bytes(), 1);
+        assert!(told.contains(cause), "{export:?}: {told}");
+    }
 }
 
 #[test]

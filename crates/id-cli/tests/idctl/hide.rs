@@ -76,3 +76,45 @@ fn bad_input_is_named_by_its_place_and_the_secret_is_never_shown() {
     shell.secret = None;
     shell.fails("hide --prefix ord 1", 1, "set $ID_SECRET");
 }
+
+#[test]
+fn an_export_is_read_as_decode_reads_it() {
+    let shell = shell();
+    let hidden = public(42);
+    for (line, value, result) in [
+        ("hide --prefix ord", "42", &*hidden),
+        ("reveal", &hidden, "42"),
+    ] {
+        let run = |options: &str, export: &str, code| {
+            let export = export.replace("VALUE", value);
+            shell.run(&format!("{line} {options}"), export.as_bytes(), code)
+        };
+        let several = "Orders\ntotal;Key;note\n9,50;VALUE;\"two\nlines\"\n";
+        assert!(run("", several, 1).1.contains("--column"));
+        for (options, export) in [
+            ("--column key", several),
+            ("", "Orders of May\n\nkey\nVALUE\n"),
+            ("", "https://shop.example/orders/VALUE/?tab=lines\n"),
+            (&format!("https://shop.example/orders/{value}"), ""),
+        ] {
+            assert_eq!(run(options, export, 0).0, format!("{result}\n"), "{export}");
+        }
+        for bad in [
+            "ord_hybftn67e4id",
+            "41id",
+            "ord_hybftnxxexxeid",
+            "https://shop.example/id",
+            "NULL",
+        ] {
+            let (printed, told) = run("", &format!("{bad}\nVALUE\n"), 1);
+            assert!(
+                printed.is_empty() && told.contains("line 1: "),
+                "{bad}: {told}"
+            );
+        }
+        assert_eq!(
+            run("", "invalid\nVALUE\n", 0).1,
+            "line 1 is taken for a heading\n"
+        );
+    }
+}

@@ -6,6 +6,7 @@ mod commands;
 mod exports;
 mod hide;
 mod keys;
+mod limits;
 mod manual;
 mod offline;
 mod rows;

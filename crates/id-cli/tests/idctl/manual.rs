@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use integration_tests::Redis;
+use integration_tests::{Postgres, Redis};
 use tempfile::TempDir;
 
 fn sessions(page: &str) -> Vec<&str> {
@@ -15,20 +15,26 @@ fn sessions(page: &str) -> Vec<&str> {
     sessions
 }
 
-/// Each command must succeed, and print what the session shows.
-fn run(session: &str, folder: &TempDir, store: Option<&str>) {
+/// A shell that has `idctl` on its path.
+fn shell(script: &str, folder: &TempDir) -> Command {
     let programs = Path::new(env!("CARGO_BIN_EXE_idctl")).parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", script])
+        .current_dir(folder)
+        .env("PATH", path);
+    shell
+}
+
+/// Each command must succeed, and print what the session shows.
+fn run(session: &str, folder: &TempDir, store: Option<&str>) {
     for (command, shown) in session
         .split("$ ")
         .skip(1)
         .map(|step| step.split_once('\n').unwrap())
     {
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", command])
-            .current_dir(folder)
-            .env("PATH", &path);
+        let mut shell = shell(command, folder);
         shell
             .env_remove("ID_STORE")
             .envs(store.map(|url| ("ID_STORE", url)));
@@ -60,4 +66,24 @@ fn the_worked_recovery_goes_as_the_page_tells_it() {
     run(lost, &folder, Some(&redis.url()));
     redis.restart();
     run(recovery, &folder, Some(&redis.url()));
+}
+
+#[test]
+fn seeding_goes_past_the_largest_number_even_if_it_is_stored_as_text() {
+    let (postgres, folder) = (Postgres::start(""), TempDir::new().unwrap());
+    postgres.sql(
+        "CREATE TABLE orders AS SELECT 'acme' AS tenant, generate_series(1, 122)::text AS order_no",
+    );
+    let mut blocks = include_str!("../../../../docs/many-counters.md").split("```");
+    let script = blocks.find_map(|block| block.strip_prefix("sh\n")).unwrap();
+    let seeded = shell(script, &folder)
+        .env("DATABASE_URL", postgres.url())
+        .output()
+        .unwrap();
+    assert!(seeded.status.success(), "{seeded:?}");
+    run(
+        "$ idctl next order-no/acme\n123\n",
+        &folder,
+        Some(&postgres.url()),
+    );
 }
