@@ -103,10 +103,15 @@ impl MySql {
         self.restart();
     }
 
-    /// Shuts it down cleanly, and returns a stopped copy with a port of its own.
-    pub(crate) fn stop_and_copy(&mut self) -> Self {
+    /// Stops it cleanly.
+    pub fn shut_down(&mut self) {
         self.sql("SHUTDOWN");
         self.process.take().unwrap().wait();
+    }
+
+    /// Shuts it down, and returns a stopped copy with a port of its own.
+    pub(crate) fn stop_and_copy(&mut self) -> Self {
+        self.shut_down();
         let folder = Folder::unprivileged();
         output(
             unprivileged("cp", &folder)

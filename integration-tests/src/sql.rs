@@ -32,13 +32,18 @@ async fn through_a_pool(url: &str) -> Result<SqlxStore> {
         url.split_once('?').unwrap_or((url, "")),
         Settings::default(),
     );
+    let mut pool_url = format!("{url}?");
     read_options(query, PlusSign::Literal, "", |key, value| {
+        if key.starts_with("ssl") {
+            pool_url += &format!("{key}={value}&");
+            return Ok(true);
+        }
         settings.read(key, value)
     })?;
     let mut builder = SqlxStore::builder()
         .table(settings.table)
         .timeout(settings.options.timeout);
-    let pool = PgPool::connect_lazy(url).unwrap();
+    let pool = PgPool::connect_lazy(&pool_url).unwrap();
     if settings.options.is_durability_chosen {
         builder = builder.durability(settings.options.durability);
     }

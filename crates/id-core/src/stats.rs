@@ -74,7 +74,7 @@ impl Stats {
         let labels = [("counter", counter.to_owned())];
         let total = |name: &'static str, value: u64, help: &'static str| {
             metrics::describe_counter!(name, help);
-            metrics::counter!(name, &labels).absolute(value);
+            metrics::counter!(name, &labels).increment(rise(name, counter, value));
         };
         total("ids_issued_total", self.issued, "IDs handed out");
         total("ids_refills_total", self.refills, "Reservations granted");
@@ -93,4 +93,23 @@ impl Stats {
         let waited = self.waited.as_secs_f64();
         gauge("ids_waited_seconds", waited, "Time that draws have waited");
     }
+}
+
+/// How much a total has risen since the current recorder was last told of it. StatsD has only
+/// increments, so its exporter drops an absolute value.
+#[cfg(feature = "metrics")]
+fn rise(metric: &'static str, label: &str, total: u64) -> u64 {
+    use std::collections::BTreeMap;
+    use std::sync::Mutex;
+
+    static RECORDED: Mutex<BTreeMap<(usize, &str, String), u64>> = Mutex::new(BTreeMap::new());
+    let recorder = metrics::with_recorder(|recorder| std::ptr::from_ref(recorder).addr());
+    let mut recorded = crate::lock::lock(&RECORDED);
+    let before = recorded
+        .entry((recorder, metric, label.into()))
+        .or_default();
+    // Figures that were taken at the same time can be recorded out of order.
+    let rise = total.saturating_sub(*before);
+    *before += rise;
+    rise
 }

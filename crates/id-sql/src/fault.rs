@@ -153,4 +153,4 @@ impl Meaning {
     }
 }
 
-const CHECK_THE_PLACE: &str = "check the database, schema and table in the URL";
+const CHECK_THE_PLACE: &str = "check the store's database, schema and table";

@@ -20,15 +20,22 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
+        let mut settings = Self::for_url();
+        settings.options.how_to_accept_risk = "set `options.accept_risk` in the store's settings";
+        settings
+    }
+}
+
+impl Settings {
+    /// The defaults, for a store whose user has a URL. Errors then advise changing that.
+    pub fn for_url() -> Self {
         Self {
             schema: None,
             table: "id_records".into(),
             options: StoreOptions::new(Durability::Colocated),
         }
     }
-}
 
-impl Settings {
     /// Takes the URL option `schema` or `table`, or one that [`StoreOptions::read`] knows. Returns
     /// false for any other.
     ///

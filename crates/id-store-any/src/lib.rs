@@ -4,7 +4,8 @@ use std::future::ready;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use id_core::{Error, ErrorKind, HiSource, MemoryStore, Result};
+use id_core::store::kit::{PlusSign, StoreOptions, read_options};
+use id_core::{Durability, Error, ErrorKind, HiSource, MemoryStore, Result};
 
 /// Each scheme's feature, whether it is on, and how its URLs start.
 const BACKENDS: [(&str, bool, &str); 4] = [
@@ -33,10 +34,8 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
         backend => backend,
     };
     match backend {
-        "memory" if scheme == backend && matches!(rest, "" | "//") => {
-            shared(ready(Ok(MemoryStore::new())))
-        }
-        "memory" => refuse("`memory:` takes no path and no option".into()),
+        "memory" if scheme == backend => shared(ready(memory(rest))),
+        "memory" => refuse("its scheme is unknown".into()),
         #[cfg(feature = "sqlite")]
         "sqlite" => shared(id_store_sqlite::SqliteStore::connect(url)),
         #[cfg(feature = "redis")]
@@ -53,6 +52,22 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
             "it needs the `{backend}` feature of id-store-any or id-cli"
         )),
     }
+}
+
+/// `rest` follows the scheme. Colocated is accepted, so that one setting serves every environment.
+fn memory(rest: &str) -> Result<MemoryStore> {
+    let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let mut options = StoreOptions::new(Durability::Trusted);
+    let read = |key: &str, value: &str| Ok(key == "durability" && options.read(key, value)?);
+    if !matches!(path, "" | "//") {
+        return invalid("`memory:` takes no path");
+    }
+    read_options(query, PlusSign::Space, "durability", read)?;
+    if options.durability == Durability::Guarded {
+        return invalid("the durability of `memory:` is always trusted");
+    }
+    Ok(MemoryStore::new())
 }
 
 type Connecting = BoxFuture<'static, Result<Arc<dyn HiSource>>>;

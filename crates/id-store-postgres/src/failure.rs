@@ -20,6 +20,10 @@ pub(crate) fn classify(error: tokio_postgres::Error) -> Failure {
         Some(cause) if cause.kind() == io::ErrorKind::InvalidData => {
             (ErrorKind::Refused, remedy_for_invalid_data(cause))
         }
+        None if describe(&error).contains("does not support TLS") => (
+            ErrorKind::Refused,
+            "turn on the server's TLS, or set sslmode=disable. With no sslmode, a root certificate asks for TLS".into(),
+        ),
         // The driver itself gave up, as when the server asks for a password and the URL has none.
         None if !error.is_closed() => (ErrorKind::Refused, "check the URL".into()),
         _ => (

@@ -105,7 +105,7 @@ impl Options {
     /// Reads the text after a URL's `?`.
     pub fn read(query: &str) -> Result<(Self, Settings)> {
         let mut options = BTreeMap::new();
-        let mut settings = Settings::default();
+        let mut settings = Settings::for_url();
         let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
         let read = |key: &str, value: &str| {
             let key = look_up(&ALIASES, key).unwrap_or(key);
@@ -166,6 +166,24 @@ impl Options {
         }
     }
 
+    /// Sets the mode that variables other than `PGSSLMODE` ask for. Call it after
+    /// [`fill_in`](Self::fill_in). A file from `PGSSLROOTCERT` may be meant for other servers than one on
+    /// this machine.
+    pub fn fill_in_mode(
+        &mut self,
+        may_be_for_others: bool,
+        variable: impl Fn(&str) -> Option<String>,
+    ) {
+        let requires_tls = variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1'));
+        let mode = match self.get("sslrootcert") {
+            Some("system") => return,
+            _ if requires_tls => "require",
+            Some(_) if may_be_for_others => "prefer",
+            _ => return,
+        };
+        self.0.entry("sslmode".into()).or_insert(mode.into());
+    }
+
     /// A finding for each variable that psql would obey and the store does not. Call it after
     /// [`fill_in`](Self::fill_in).
     pub fn ignored_variables(&self, variable: impl Fn(&str) -> Option<String>) -> Vec<Finding> {
@@ -180,13 +198,6 @@ impl Options {
                      if it need not, unset the variable for this program",
                 ));
             }
-        }
-        let requires_tls = variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1'));
-        if requires_tls && self.get("sslmode").is_none() {
-            findings.push(Finding::new(
-                "PGREQUIRESSL is ignored, so the connection may be without TLS",
-                "set PGSSLMODE=require instead",
-            ));
         }
         findings
     }

@@ -21,7 +21,6 @@ pub(crate) struct Target {
     /// Takes the place of the password in those settings.
     pub password: Option<PasswordSource>,
     pub timeout: Duration,
-    #[cfg_attr(not(feature = "_tls"), allow(dead_code))]
     pub tls: TlsSettings,
     /// What the environment asks for and the store cannot do.
     pub findings: Vec<Finding>,

@@ -27,8 +27,8 @@ pub(crate) enum CertificateCheck {
 }
 
 impl TlsSettings {
-    /// Reads the options as libpq does, except that `verify-full` needs no file, and that no file in
-    /// the home folder is read. TLS is never used on a Unix socket.
+    /// Reads the options as libpq does, except that `verify-full` needs no file, that a file
+    /// with no mode means `verify-ca`, and that no file in the home folder is read. TLS is never used on a Unix socket.
     pub fn read(options: &Options, has_tcp_host: bool) -> Result<Self> {
         use CertificateCheck::{Issuer, IssuerAndHost, Nothing};
         let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
@@ -42,9 +42,12 @@ impl TlsSettings {
                 (SslMode::Require, IssuerAndHost(None))
             }
             (_, Some("system")) => return invalid("sslrootcert=system needs sslmode=verify-full"),
-            (None | Some("allow" | "prefer"), _) => (SslMode::Prefer, Nothing),
+            (None | Some("allow" | "prefer"), None) => (SslMode::Prefer, Nothing),
+            (Some("allow" | "prefer"), Some(file)) => (SslMode::Prefer, Issuer(file.into())),
             (Some("require"), None) => (SslMode::Require, Nothing),
-            (Some("require" | "verify-ca"), Some(file)) => (SslMode::Require, Issuer(file.into())),
+            (None | Some("require" | "verify-ca"), Some(file)) => {
+                (SslMode::Require, Issuer(file.into()))
+            }
             (Some("verify-ca"), None) => return invalid("sslmode=verify-ca needs sslrootcert"),
             (Some("verify-full"), Some(file)) => {
                 (SslMode::Require, IssuerAndHost(Some(file.into())))
@@ -68,7 +71,7 @@ impl TlsSettings {
         };
         if mode == SslMode::Require && has_tcp_host && !cfg!(feature = "_tls") {
             return invalid(
-                "that sslmode, from the URL or PGSSLMODE, needs the crate's `tls` feature, or `tls-ring`",
+                "that sslmode or sslrootcert, from the URL or the environment, needs the crate's `tls` feature, or `tls-ring`",
             );
         }
         Ok(Self {

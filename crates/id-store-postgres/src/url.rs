@@ -1,6 +1,6 @@
 //! Reading a URL. Pure.
 
-use id_core::store::kit::split_authority;
+use id_core::store::kit::{is_loopback, split_authority};
 use id_core::{Error, ErrorKind, Result};
 use id_sql::Settings;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -31,6 +31,7 @@ pub(crate) fn parse(
     let login_and_path = driver_config(&format!("{login}{path}"))?;
     let authority = driver_config(hosts)?;
     let given = given_before_the_query(&login_and_path, &authority, hosts.contains(':'));
+    let names_root_file = options.get("sslrootcert").is_some();
     options.fill_in(&given, &variable);
 
     let mut config = driver_config(&format!("{login}{path}?{}", query_of(options.for_driver())))?;
@@ -53,6 +54,12 @@ pub(crate) fn parse(
     let is_tcp = |config: &Config| {
         matches!(config.get_hosts(), [Host::Tcp(_)]) || !config.get_hostaddrs().is_empty()
     };
+    let is_local = |config: &Config| match (config.get_hostaddrs(), config.get_hosts()) {
+        ([address], _) => address.is_loopback(),
+        (_, [Host::Tcp(name)]) => is_loopback(name),
+        _ => true,
+    };
+    options.fill_in_mode(!names_root_file && configs.iter().all(is_local), &variable);
     let tls = TlsSettings::read(&options, configs.iter().any(is_tcp)).map_err(bad_url)?;
     for config in &mut configs {
         config.ssl_mode(if is_tcp(config) {

@@ -10,8 +10,6 @@ use crate::admission::read_info;
 use crate::connection::Connection;
 use crate::deployment::Deployment;
 use crate::info::Info;
-use crate::quorum;
-use crate::sentinel::risk_of_one_sentinel;
 use crate::server::Primary;
 use crate::target::{Target, Topology};
 
@@ -68,7 +66,7 @@ async fn read_settings(primary: &Primary, target: &Target) -> Result<PrimarySett
         Ok(PrimarySettings {
             info: read_info(&connection).await?,
             config: config.unwrap_or_default(),
-            partition_risks: Vec::from_iter(quorum::risk(&connection, target).await?),
+            partition_risks: Vec::new(),
         })
     };
     let mut settings = primary.server.call(read).await?;
@@ -85,8 +83,13 @@ fn not_checked(error: &Error) -> Finding {
 
 fn url_findings(target: &Target) -> Vec<Finding> {
     let mut findings = Vec::new();
-    if target.is_guarded() && matches!(target.topology, Topology::Sentinel { .. }) {
-        findings.extend(risk_of_one_sentinel(target));
+    let can_fail_over = !matches!(target.topology, Topology::Single);
+    if can_fail_over && target.is_guarded() && target.options.accept_risk {
+        findings.push(Finding::new(
+            "its URL has accept_risk=true, so a primary that is cut off is believed, and IDs can \
+             repeat in a network partition",
+            "remove that option",
+        ));
     }
     if target.tls.as_ref().is_some_and(|tls| tls.insecure) {
         findings.push(Finding::new(

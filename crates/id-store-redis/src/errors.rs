@@ -35,6 +35,19 @@ pub(crate) fn from_driver(error: RedisError) -> Error {
     Error::with_source(kind, problem, error).with_remedy(remedy)
 }
 
+/// For a user who may not run the command that shows which other servers one of them hears.
+pub(crate) fn cannot_see_a_partition(command: &str, subcommand: &str) -> Error {
+    let problem = format!(
+        "the user may not run {command} {subcommand}, which a guarded store needs to notice a \
+         network partition"
+    );
+    let rule = format!("+{command}|{subcommand}").to_lowercase();
+    Error::new(Refused, problem).with_remedy(format!(
+        "grant it with `ACL SETUSER <user> {rule}`. To go on although IDs may then repeat, add \
+         accept_risk=true to the store's URL"
+    ))
+}
+
 /// The driver's error that `error` was made from.
 pub(crate) fn driver_error(error: &Error) -> Option<&RedisError> {
     error.source()?.downcast_ref()

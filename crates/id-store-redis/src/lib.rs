@@ -11,6 +11,7 @@ mod errors;
 mod info;
 mod keys;
 mod load;
+mod peers;
 mod quorum;
 mod recent;
 mod record;

@@ -10,11 +10,11 @@
 
 use std::time::Duration;
 
-use id_core::store::Finding;
 use id_core::{Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep_until};
 
 use crate::connection::Connection;
+use crate::errors::cannot_see_a_partition;
 use crate::recent::{HOLDS_FOR, Recent};
 use crate::target::Target;
 
@@ -33,7 +33,7 @@ pub(crate) struct Quorum {
 impl Quorum {
     /// `None` unless the store is a guarded cluster whose user has not accepted the risk.
     pub fn if_needed(target: &Target) -> Option<Self> {
-        (is_guarded_cluster(target) && !target.options.accept_risk).then(|| Self {
+        (target.is_cluster() && target.guards_against_partitions()).then(|| Self {
             // It ends before the whole call does, so that the error can give the cause.
             longest_wait: LONGEST_WAIT.min(target.options.timeout / 2),
             last_check: Recent::new(),
@@ -49,14 +49,14 @@ impl Quorum {
     async fn check(&self, connection: &Connection) -> Result<()> {
         let deadline = Instant::now() + self.longest_wait;
         let mut pause = FIRST_PAUSE;
-        // The audit reports a user who may not ask.
-        while let Some(view) = View::ask(connection).await? {
+        loop {
+            let view = View::ask(connection).await?;
             if !view.is_primary {
                 let error = Error::new(ErrorKind::Unavailable, "it has been replaced");
                 return Err(error.with_remedy("try again"));
             }
             if !view.misses_a_majority() {
-                break;
+                return Ok(());
             }
             if Instant::now() >= deadline {
                 return Err(view.cut_off());
@@ -64,32 +64,7 @@ impl Quorum {
             sleep_until(deadline.min(Instant::now() + pause)).await;
             pause *= 2;
         }
-        Ok(())
     }
-}
-
-/// Why a guarded cluster's store believes this primary even when it is cut off, if it does.
-pub(crate) async fn risk(connection: &Connection, target: &Target) -> Result<Option<Finding>> {
-    let (cause, fix) = if !is_guarded_cluster(target) {
-        return Ok(None);
-    } else if target.options.accept_risk {
-        ("its URL has accept_risk=true", "remove that option")
-    } else if View::ask(connection).await?.is_none() {
-        (
-            "the user may not run CLUSTER NODES",
-            "grant it with `ACL SETUSER <user> +cluster|nodes`",
-        )
-    } else {
-        return Ok(None);
-    };
-    let problem = format!(
-        "{cause}, so a primary that is cut off is believed, and IDs can repeat in a network partition"
-    );
-    Ok(Some(Finding::new(problem, fix)))
-}
-
-fn is_guarded_cluster(target: &Target) -> bool {
-    target.is_guarded() && target.is_cluster()
 }
 
 /// A node's reply to `CLUSTER NODES`. Only primaries with slots are counted, since only they vote.
@@ -102,11 +77,11 @@ struct View {
 }
 
 impl View {
-    /// `None` if the user may not ask.
-    async fn ask(connection: &Connection) -> Result<Option<Self>> {
+    async fn ask(connection: &Connection) -> Result<Self> {
         let mut question = redis::cmd("CLUSTER");
         let reply: Option<String> = connection.ask_if_allowed(question.arg("NODES")).await?;
-        Ok(reply.as_deref().map(Self::read))
+        let reply = reply.ok_or_else(|| cannot_see_a_partition("CLUSTER", "NODES"))?;
+        Ok(Self::read(&reply))
     }
 
     fn read(reply: &str) -> Self {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use id_core::Result;
+use id_core::store::kit::SystemMoment;
 use tokio::sync::Mutex;
 
 /// How long an answer about who is the primary holds. What a replaced one grants meanwhile must stay
@@ -14,7 +15,7 @@ pub(crate) struct Recent<T>(Mutex<Option<LastAnswer<T>>>);
 
 struct LastAnswer<T> {
     result: Result<T>,
-    asked: Instant,
+    asked: SystemMoment,
     answered: Instant,
 }
 
@@ -28,20 +29,22 @@ impl<T: Clone> Recent<T> {
     where
         F: Future<Output = Result<T>>,
     {
-        let called = Instant::now();
+        let (called, called_instant) = (SystemMoment::now(), Instant::now());
         let mut last = self.0.lock().await;
         if let Some(outcome) = &*last {
             let is_new_enough = match outcome.result {
                 // The age counts from the question, because the answer may have been long on its way.
-                Ok(_) => called < outcome.asked + max_age,
+                Ok(_) => called
+                    .since(outcome.asked)
+                    .is_some_and(|age| age.is_zero() || age < max_age),
                 // All who waited for it share a failure, so that they do not each ask in turn.
-                Err(_) => called < outcome.answered,
+                Err(_) => called_instant < outcome.answered,
             };
             if is_new_enough {
                 return outcome.result.clone();
             }
         }
-        let asked = Instant::now();
+        let asked = SystemMoment::now();
         // Boxed, because asking is rare and its future is large.
         let result = Box::pin(ask()).await;
         *last = Some(LastAnswer {

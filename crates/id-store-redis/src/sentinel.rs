@@ -7,7 +7,8 @@
 //! One sentinel is not enough in a partition, because it may be cut off together with the old
 //! primary. A majority is: any two majorities share a sentinel, so once one has named the new
 //! primary, none names the old one. The majority is of the sentinels in the URL, because their own
-//! count of each other is wrong after one of them was replaced.
+//! count of each other is wrong after one of them was replaced. Only where the URL leads to fewer
+//! than three does [that count](crate::peers) have to do.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,15 +21,13 @@ use tokio::time::sleep;
 
 use crate::connection::Connection;
 use crate::errors::{driver_error, is_failed_login, is_unknown_command};
+use crate::peers;
 use crate::recent::{HOLDS_FOR, Recent};
-use crate::tally::{Tally, Vote};
+use crate::tally::{FEWEST_FOR_A_MAJORITY, Tally, Vote};
 use crate::target::{Address, Target, Topology};
 
 /// How long the audit, which runs at connect, waits for a silent sentinel.
 const AUDIT_WAIT: Duration = Duration::from_millis(500);
-
-/// With fewer sentinels, a majority would be lost with any one of them.
-const FEWEST_FOR_A_MAJORITY: usize = 3;
 
 /// Sentinels of which a majority must name the primary. There may be just one.
 pub(crate) struct Panel {
@@ -40,7 +39,8 @@ pub(crate) struct Panel {
 pub(crate) fn panels(target: &Arc<Target>) -> Vec<Arc<Panel>> {
     let sentinel = |address| Arc::new(Sentinel::new(target, address));
     let sentinels: Vec<_> = target.addresses.iter().map(sentinel).collect();
-    let needs_majority = target.is_guarded() && risk_of_one_sentinel(target).is_none();
+    let needs_majority =
+        target.guards_against_partitions() && sentinels.len() >= FEWEST_FOR_A_MAJORITY;
     let size = if needs_majority { sentinels.len() } else { 1 };
     let panel = |sentinels: &[Arc<Sentinel>]| {
         Arc::new(Panel {
@@ -49,25 +49,6 @@ pub(crate) fn panels(target: &Arc<Target>) -> Vec<Arc<Panel>> {
         })
     };
     sentinels.chunks(size).map(panel).collect()
-}
-
-/// Why a guarded store with this URL believes a single sentinel, if it does.
-pub(crate) fn risk_of_one_sentinel(target: &Target) -> Option<Finding> {
-    let (cause, fix) = if target.addresses.len() < FEWEST_FOR_A_MAJORITY {
-        (
-            "lists fewer than three sentinels",
-            "run three or more, and list them all in every client's URL",
-        )
-    } else if target.options.accept_risk {
-        ("has accept_risk=true", "remove that option")
-    } else {
-        return None;
-    };
-    let problem = format!(
-        "its URL {cause}, so the word of one sentinel is taken, and IDs can repeat in a network \
-         partition"
-    );
-    Some(Finding::new(problem, fix))
 }
 
 impl Panel {
@@ -155,17 +136,26 @@ impl Sentinel {
             let id = id.map_err(explain)?;
             Ok(SentinelSession { connection, id })
         };
+        let target = &self.target;
         let ask = |session: SentinelSession| async move {
+            // First, so that the name is at least as new as what it has heard.
+            let mut isolation = None;
+            if target.guards_against_partitions() {
+                isolation = peers::isolation(&session.connection, master)
+                    .await
+                    .map_err(explain)?;
+            }
             let mut question = redis::cmd("SENTINEL");
             question.arg("GET-MASTER-ADDR-BY-NAME").arg(master);
             let primary = session.connection.ask(&question).await.map_err(explain)?;
-            Ok((session.id, primary))
+            Ok((session.id, isolation, primary))
         };
-        let (id, primary) = self.session.call(&name, connect, ask).await?;
+        let (id, isolation, primary) = self.session.call(&name, connect, ask).await?;
         match primary {
             Some((host, port)) => Ok(Vote {
                 sentinel: self.address.clone(),
                 id,
+                isolation: isolation.map(|error| error.with_context(&name)),
                 primary: Address::Tcp { host, port },
             }),
             None => Err(unavailable(format!("{name}: that master was not found"))

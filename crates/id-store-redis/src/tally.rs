@@ -5,6 +5,9 @@ use id_core::{Error, ErrorKind, Result};
 
 use crate::target::Address;
 
+/// With fewer sentinels, a majority would be lost with any one of them.
+pub(crate) const FEWEST_FOR_A_MAJORITY: usize = 3;
+
 /// One sentinel's answer.
 pub(crate) struct Vote {
     /// The sentinel's name in the URL.
@@ -12,6 +15,8 @@ pub(crate) struct Vote {
     /// Its own ID, which is the same under any name. `None` if the user may not ask for it.
     pub id: Option<String>,
     pub primary: Address,
+    /// Why the sentinels that it does not hear could have replaced that primary.
+    pub isolation: Option<Error>,
 }
 
 pub(crate) struct Tally {
@@ -54,13 +59,25 @@ impl Tally {
         self.sentinels() / 2 + 1
     }
 
+    /// Why the word of too few sentinels cannot be taken.
+    fn isolation(&self) -> Option<&Error> {
+        let mut isolations = self.votes.iter().filter_map(|vote| vote.isolation.as_ref());
+        (isolations.next()).filter(|_| self.sentinels() < FEWEST_FOR_A_MAJORITY)
+    }
+
     pub fn named_by_majority(&self) -> Option<&Address> {
+        if self.isolation().is_some() {
+            return None;
+        }
         let named = || self.votes.iter().map(|vote| &vote.primary);
         named()
             .find(|&primary| named().filter(|&other| other == primary).count() >= self.majority())
     }
 
     pub fn no_majority(&self) -> Error {
+        if let Some(isolation) = self.isolation() {
+            return isolation.clone();
+        }
         if self.votes.is_empty()
             && let Some(failure) = self
                 .failures

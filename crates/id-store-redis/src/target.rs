@@ -23,6 +23,11 @@ impl Target {
         self.options.durability == Durability::Guarded
     }
 
+    /// Whether a primary is believed only while no majority can be replacing it.
+    pub fn guards_against_partitions(&self) -> bool {
+        self.is_guarded() && !self.options.accept_risk
+    }
+
     pub fn is_cluster(&self) -> bool {
         matches!(self.topology, Topology::Cluster)
     }

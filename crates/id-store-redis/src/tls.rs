@@ -22,9 +22,6 @@ pub(crate) struct Handshake {
 impl Handshake {
     /// Reads the files for every connection, so that rotated ones are picked up.
     pub fn prepare(settings: &TlsSettings, host: &str) -> Result<Self> {
-        // Programs with `tls` may rely on this. It fails harmlessly if the process has a default.
-        #[cfg(feature = "tls")]
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let file = |option, path| PemFile { option, path };
         let identity = settings.cert.as_deref().zip(settings.key.as_deref());
         let settings = Settings {

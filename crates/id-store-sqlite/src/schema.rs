@@ -83,16 +83,41 @@ pub(crate) fn set_mark(sql: &Connection, name: &str, mark: i64) -> Result<(), Fa
     }
 }
 
+/// Given two lower bounds, SQLite would start at the first, and pass over every earlier page.
+const LIST: &str =
+    "SELECT name FROM id_records WHERE name >= max(?1, ?2) AND name <> ?2 ORDER BY name LIMIT ?3";
+
 pub(crate) fn list(sql: &Connection, request: &List) -> Result<Page, Failure> {
-    let select =
-        "SELECT name FROM id_records WHERE name >= ?1 AND name > ?2 ORDER BY name LIMIT ?3";
     let after = request.cursor.as_deref().unwrap_or("");
     let mut names: Vec<String> = sql
-        .prepare_cached(select)?
+        .prepare_cached(LIST)?
         .query_map(params![request.prefix, after, PAGE as i64], |row| {
             row.get(0)
         })?
         .collect::<Result<_, _>>()?;
     names.retain(|name| name.starts_with(&request.prefix));
     Ok(Page::ordered(names, PAGE))
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus::VmStep;
+
+    use super::*;
+
+    #[test]
+    fn a_late_page_takes_no_more_steps_than_an_early_one() {
+        let sql = Connection::open_in_memory().unwrap();
+        sql.execute_batch(CREATE).unwrap();
+        for number in 10_000..20_000 {
+            let insert = "INSERT INTO id_records VALUES (?1, 0, '', 0)";
+            sql.execute(insert, [format!("no/{number}")]).unwrap();
+        }
+        let steps_after = |cursor: &str| {
+            let request = List::new("no/", Some(cursor.into()));
+            assert!(list(&sql, &request).is_ok());
+            sql.prepare_cached(LIST).unwrap().reset_status(VmStep)
+        };
+        assert_eq!(steps_after("no/19000"), steps_after("no/10000"));
+    }
 }

@@ -8,10 +8,13 @@ use id_core::{Error, ErrorKind};
 use id_sql::Failure;
 use sqlx::error::DatabaseError;
 
+use crate::certificates::Names;
+
 /// Keeps sqlx's error as the source. `code_of` gives a server's error in the dialect's terms.
 pub(crate) fn classify(
     error: sqlx::Error,
     code_of: fn(&dyn DatabaseError) -> Option<String>,
+    tls: &Names,
 ) -> Failure {
     if let Some(refusal) = error.as_database_error() {
         let code = code_of(refusal).unwrap_or_default();
@@ -19,14 +22,14 @@ pub(crate) fn classify(
         return Failure::from_server(code, message, error);
     }
     let (kind, remedy) = match &error {
-        sqlx::Error::Tls(_) => (ErrorKind::Refused, "check the TLS options"),
+        sqlx::Error::Tls(_) => (ErrorKind::Refused, tls.remedy()),
         sqlx::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
-            (ErrorKind::Refused, "check the port and the TLS options")
+            (ErrorKind::Refused, tls.remedy())
         }
-        sqlx::Error::Configuration(_) => (ErrorKind::Refused, "check the connect options"),
+        sqlx::Error::Configuration(_) => (ErrorKind::Refused, "check the connect options".into()),
         _ => (
             ErrorKind::Unavailable,
-            "check the server and the connect options",
+            "check the server and the connect options".into(),
         ),
     };
     Error::with_source(kind, error.to_string(), error)

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 #[cfg(any(feature = "mysql", feature = "postgres"))]
+mod certificates;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
 mod failure;
 #[cfg(feature = "mysql")]
 mod mysql;
@@ -26,9 +28,17 @@ use id_sql::{Settings, SqlStore};
 pub struct SqlxStore(SqlStore);
 
 /// The settings of a [`SqlxStore`], from [`SqlxStore::builder`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder(Settings);
+
+impl Default for Builder {
+    fn default() -> Self {
+        let mut settings = Settings::default();
+        settings.options.how_to_accept_risk = "call `accept_risk(true)` on `SqlxStore::builder()`";
+        Self(settings)
+    }
+}
 
 impl SqlxStore {
     /// For a store with another table, schema, durability or timeout.

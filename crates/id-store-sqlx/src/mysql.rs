@@ -1,16 +1,25 @@
 //! sqlx's MySQL driver as a driver of the SQL store.
 
 use std::fmt;
-use std::sync::Arc;
 
 use id_core::Result;
 use id_core::store::{Finding, async_trait};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, SqlStore};
+use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, MySqlPool, Row};
 
+use crate::certificates::Names;
 use crate::failure::{classify, write_place};
-use crate::{Builder, SqlxStore, mysql_url};
+use crate::mysql_url::{self, checking_the_named_root, has_ssl_ca};
+use crate::{Builder, SqlxStore};
+
+const TLS: Names = Names {
+    root: "ssl-ca",
+    mode: "ssl-mode",
+    verify_issuer: "verify_ca",
+    verify_host: "verify_identity",
+};
 
 impl SqlxStore {
     /// Connects to the MySQL or MariaDB that `pool` leads to, with the default settings.
@@ -33,7 +42,7 @@ impl SqlxStore {
         let parsed = mysql_url::parse(url);
         async move {
             let (options, settings) = parsed?;
-            let driver = MySqlDriver::Url(Arc::new(options));
+            let driver = MySqlDriver::Url(Box::new(options));
             SqlStore::connect(driver, settings).await.map(Self)
         }
     }
@@ -42,7 +51,7 @@ impl SqlxStore {
     #[doc(hidden)]
     pub fn mysql_database_for_keys(url: &str) -> Result<id_sql::keys::Database> {
         let (options, settings) = mysql_url::parse(url)?;
-        id_sql::keys::Database::new(MySqlDriver::Url(Arc::new(options)), &settings)
+        id_sql::keys::Database::new(MySqlDriver::Url(Box::new(options)), &settings)
     }
 }
 
@@ -60,27 +69,24 @@ impl Builder {
 
 enum MySqlDriver {
     Pool(MySqlPool),
-    Url(Arc<MySqlConnectOptions>),
+    Url(Box<MySqlConnectOptions>),
 }
 
 struct Session(MySqlConnection);
 
 fn failure(error: sqlx::Error) -> Failure {
-    classify(error, |refusal| {
-        Some(
-            refusal
-                .try_downcast_ref::<MySqlDatabaseError>()?
-                .number()
-                .to_string(),
-        )
-    })
+    let code_of = |refusal: &dyn DatabaseError| {
+        let refusal = refusal.try_downcast_ref::<MySqlDatabaseError>()?;
+        Some(refusal.number().to_string())
+    };
+    classify(error, code_of, &TLS)
 }
 
 impl MySqlDriver {
-    fn options(&self) -> Arc<MySqlConnectOptions> {
+    fn options(&self) -> MySqlConnectOptions {
         match self {
-            Self::Pool(pool) => pool.connect_options(),
-            Self::Url(options) => Arc::clone(options),
+            Self::Pool(pool) => checking_the_named_root((*pool.connect_options()).clone()),
+            Self::Url(options) => (**options).clone(),
         }
     }
 }
@@ -92,38 +98,21 @@ impl Driver for MySqlDriver {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
-        let options = (*self.options()).clone().disable_statement_logging();
+        let options = self.options().disable_statement_logging();
         Ok(Box::new(Session(options.connect().await.map_err(failure)?)))
     }
 
     fn findings(&self) -> Vec<Finding> {
-        Vec::from_iter(weak_certificate_check(&self.options()))
+        let options = self.options();
+        match options.get_ssl_mode() {
+            _ if options.get_socket().is_some() => Vec::new(),
+            MySqlSslMode::Preferred | MySqlSslMode::Required if has_ssl_ca(&options) => {
+                vec![TLS.root_is_ignored()]
+            }
+            MySqlSslMode::VerifyCa => vec![TLS.public_roots_count()],
+            _ => Vec::new(),
+        }
     }
-}
-
-/// Where sqlx checks less than the `mysql` client does with the same options. It is not mended here,
-/// because a stricter mode would refuse servers that a program relies on.
-fn weak_certificate_check(options: &MySqlConnectOptions) -> Option<Finding> {
-    let problem = match options.get_ssl_mode() {
-        _ if options.get_socket().is_some() => return None,
-        MySqlSslMode::Preferred | MySqlSslMode::Required if has_ssl_ca(options) => {
-            "ssl-ca is ignored at this ssl-mode, so any server is accepted"
-        }
-        MySqlSslMode::VerifyCa => {
-            "ssl-mode=verify_ca accepts a certificate for any host from any public authority, even \
-             with ssl-ca"
-        }
-        _ => return None,
-    };
-    let fix = "set ssl-mode=verify_identity, and use a host that the server's certificate lists in \
-               its subjectAltName";
-    Some(Finding::new(problem, fix))
-}
-
-/// sqlx tells only through a URL, and panics if the user or the host does not fit in one.
-fn has_ssl_ca(options: &MySqlConnectOptions) -> bool {
-    let url = options.clone().username("user").host("host").to_url_lossy();
-    url.query_pairs().any(|(key, _)| key == "ssl-ca")
 }
 
 #[async_trait]

@@ -3,7 +3,8 @@
 use id_core::store::kit::{PlusSign, read_options, split_authority};
 use id_core::{Error, ErrorKind, Result};
 use id_sql::Settings;
-use sqlx::mysql::MySqlConnectOptions;
+use sqlx::ConnectOptions;
+use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 
 const ACCEPTED: &str =
     "table, timeout_ms, durability, accept_risk, socket, ssl-mode, ssl-ca, ssl-cert, ssl-key";
@@ -37,10 +38,13 @@ fn read(url: &str) -> Result<(MySqlConnectOptions, Settings)> {
     }
     let options = format!("mysql://{authority}{path}").parse::<MySqlConnectOptions>();
     let mut options = options.map_err(|error| invalid(&error.to_string()))?;
-    let mut settings = Settings::default();
+    let mut settings = Settings::for_url();
+    let mut has_mode = false;
     read_options(query, PlusSign::Space, ACCEPTED, |key, value| {
         let before = options.clone();
-        options = match &*key.replace('_', "-") {
+        let name = key.replace('_', "-");
+        has_mode |= name == "ssl-mode" || name == "sslmode";
+        options = match &*name {
             "ssl-mode" | "sslmode" => before.ssl_mode(value.trim().parse().map_err(|_| {
                 invalid("ssl-mode must be one of: disabled, preferred, required, verify_ca, verify_identity")
             })?),
@@ -52,5 +56,23 @@ fn read(url: &str) -> Result<(MySqlConnectOptions, Settings)> {
         };
         Ok(true)
     })?;
+    if !has_mode {
+        options = checking_the_named_root(options);
+    }
     Ok((options, settings))
+}
+
+/// Takes the strictest mode in place of the default one, if the options name a root certificate.
+pub(crate) fn checking_the_named_root(options: MySqlConnectOptions) -> MySqlConnectOptions {
+    let is_default = matches!(options.get_ssl_mode(), MySqlSslMode::Preferred);
+    if is_default && options.get_socket().is_none() && has_ssl_ca(&options) {
+        return options.ssl_mode(MySqlSslMode::VerifyIdentity);
+    }
+    options
+}
+
+/// sqlx tells only through a URL, and panics if the user or the host does not fit in one.
+pub(crate) fn has_ssl_ca(options: &MySqlConnectOptions) -> bool {
+    let url = options.clone().username("user").host("host").to_url_lossy();
+    url.query_pairs().any(|(key, _)| key == "ssl-ca")
 }

@@ -1,14 +1,17 @@
 //! sqlx's PostgreSQL driver as a driver of the SQL store.
 
 use std::fmt;
+use std::path::Path;
 
 use futures_util::TryStreamExt;
-use id_core::store::async_trait;
-use id_core::store::kit::StoreOptions;
+use id_core::store::kit::{StoreOptions, is_loopback};
+use id_core::store::{Finding, async_trait};
 use id_core::{Durability, Result};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, SqlStore};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Either, PgConnection, PgPool, Row};
 
+use crate::certificates::Names;
 use crate::failure::{classify, write_place};
 use crate::warnings::{listening, prepare_to_listen, take_warning};
 use crate::{Builder, SqlxStore};
@@ -43,6 +46,13 @@ impl Builder {
 const SELECT_STANDBY_NAMES: &str =
     "SELECT coalesce(current_setting('synchronous_standby_names', true), '')";
 
+const TLS: Names = Names {
+    root: "sslrootcert",
+    mode: "sslmode",
+    verify_issuer: "verify-ca",
+    verify_host: "verify-full",
+};
+
 struct PostgresDriver {
     pool: PgPool,
     options: StoreOptions,
@@ -65,7 +75,39 @@ enum Warnings {
 }
 
 fn failure(error: sqlx::Error) -> Failure {
-    classify(error, |refusal| refusal.code().map(String::from))
+    classify(error, |refusal| refusal.code().map(String::from), &TLS)
+}
+
+impl PostgresDriver {
+    fn connect_options(&self) -> PgConnectOptions {
+        let options = (*self.pool.connect_options()).clone();
+        if matches!(options.get_ssl_mode(), PgSslMode::Prefer) && names_a_root(&options) {
+            return options.ssl_mode(PgSslMode::VerifyFull);
+        }
+        options
+    }
+}
+
+fn is_on_a_socket(options: &PgConnectOptions) -> bool {
+    options.get_socket().is_some() || options.get_host().starts_with('/')
+}
+
+/// Whether the options have a root certificate that is meant for this server. One from
+/// `PGSSLROOTCERT` may be meant for others than one on this machine, and libpq passes over one that
+/// does not exist.
+fn names_a_root(options: &PgConnectOptions) -> bool {
+    // sqlx tells only through a URL, and panics if the user or the host does not fit in one.
+    let root = || {
+        let url = options.clone().username("user").host("host").to_url_lossy();
+        let (_, root) = url.query_pairs().find(|(key, _)| key == "sslrootcert")?;
+        Some(root.into_owned())
+    };
+    let is_for_others = |root: &String| {
+        let variable = std::env::var("PGSSLROOTCERT").ok();
+        let file = variable.filter(|file| *root == format!("file: {file}"));
+        file.is_some_and(|file| is_loopback(options.get_host()) || !Path::new(&file).exists())
+    };
+    !is_on_a_socket(options) && root().is_some_and(|root| !is_for_others(&root))
 }
 
 #[async_trait]
@@ -75,9 +117,7 @@ impl Driver for PostgresDriver {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
-        let options = (*self.pool.connect_options())
-            .clone()
-            .disable_statement_logging();
+        let options = self.connect_options().disable_statement_logging();
         // PgBouncer refuses this start-up parameter by default, and the store has no floats.
         let options = options.extra_float_digits(None);
         Ok(Box::new(Session {
@@ -88,6 +128,17 @@ impl Driver for PostgresDriver {
                 _ => Warnings::NotYetNeeded,
             },
         }))
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let options = self.connect_options();
+        match options.get_ssl_mode() {
+            PgSslMode::Allow | PgSslMode::Require if names_a_root(&options) => {
+                vec![TLS.root_is_ignored()]
+            }
+            PgSslMode::VerifyCa if !is_on_a_socket(&options) => vec![TLS.public_roots_count()],
+            _ => Vec::new(),
+        }
     }
 }
 

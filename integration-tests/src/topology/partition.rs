@@ -39,8 +39,9 @@ impl Member {
 }
 
 impl Partition {
-    /// Starts them all, with the network whole.
-    pub fn start() -> Self {
+    /// Starts them all, with the network whole. The primary counts as down after `down_after_ms` of
+    /// silence.
+    pub fn start(down_after_ms: u32) -> Self {
         let primary = Member::start(MINORITY, false, |_| {
             "save \"\"\nrepl-diskless-sync-delay 0".into()
         });
@@ -53,7 +54,7 @@ impl Partition {
             format!(
                 "sentinel announce-ip 127.0.0.1\nsentinel announce-port {port}\n\
                  sentinel monitor ids 127.0.0.1 {primary_port} 2\n\
-                 sentinel down-after-milliseconds ids 3000\nsentinel failover-timeout ids 5000"
+                 sentinel down-after-milliseconds ids {down_after_ms}\nsentinel failover-timeout ids 5000"
             )
         };
         let sentinels = [MINORITY, MAJORITY, MAJORITY].map(|it| Member::start(it, true, settings));
@@ -89,6 +90,12 @@ impl Partition {
         url(self.sentinels.each_ref().map(|it| &it.proxy))
     }
 
+    /// The URLs for a client on the primary's side and for one on the other, each of which lists only
+    /// one sentinel, on its own side.
+    pub fn urls_of_one_sentinel(&self) -> [String; 2] {
+        [&self.minority_routes[0], &self.sentinels[1].proxy].map(|sentinel| url([sentinel]))
+    }
+
     /// Silences every link between the sides, and waits until the majority has promoted the replica.
     pub fn split(&self) {
         self.replica.redis.catch_up(&self.primary.redis);
@@ -112,7 +119,7 @@ impl Partition {
     }
 }
 
-fn url(sentinels: [&Proxy; 3]) -> String {
+fn url<const N: usize>(sentinels: [&Proxy; N]) -> String {
     let hosts = sentinels.map(|proxy| format!("127.0.0.1:{}", proxy.port()));
     format!("redis+sentinel://{}/ids", hosts.join(","))
 }

@@ -5,12 +5,13 @@ use std::process::Command;
 use std::sync::Arc;
 
 use id_core::ErrorKind::{InvalidInput, Refused};
+use id_store_redis::RedisStore;
 use id_store_sqlx::SqlxStore;
-use integration_tests::{MySql, Port, Postgres, Redis, Sentinel, wait_until};
+use integration_tests::{MySql, Port, Postgres, Redis, SQLX, Sentinel, wait_until};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-use crate::support::{connect, first_id, refuses};
+use crate::support::{connect, fails, first_id, refuses};
 
 /// An authority's `ca.pem`, and `server.crt` with `server.key` for 127.0.0.1.
 struct Certificates(TempDir);
@@ -173,7 +174,70 @@ async fn postgres_honours_sslmode() {
 }
 
 #[tokio::test]
-async fn mysql_reports_each_mode_that_does_not_keep_to_ssl_ca() {
+async fn postgres_keeps_to_a_root_certificate_that_is_named_with_no_mode() {
+    let (ours, theirs) = (Certificates::new(), Certificates::new());
+    let read = |name| fs::read_to_string(ours.path(name)).unwrap();
+    let (certificate, key) = (read("server.crt"), read("server.key"));
+    let files = [("server.crt", &*certificate), ("server.key", &key)];
+    let (secure, plain) = (
+        Postgres::with_files("ssl = on", &files),
+        Postgres::start(""),
+    );
+    let (good, bad) = (ours.path("ca.pem"), theirs.path("ca.pem"));
+    for driver in ["", SQLX] {
+        let url =
+            |server: &Postgres, root: &str| format!("{driver}{}?sslrootcert={root}", server.url());
+        first_id(&url(&secure, &good)).await.unwrap();
+        refuses(&url(&secure, &bad), Refused, &["certificate"]).await;
+        refuses(
+            &url(&secure, &format!("{bad}&sslmode=prefer")),
+            Refused,
+            &["certificate"],
+        )
+        .await;
+        refuses(
+            &url(&plain, &good),
+            Refused,
+            &["does not support TLS", "sslmode"],
+        )
+        .await;
+
+        // A variable that is meant for other servers does not lock a local one out.
+        let mut drawer = Command::new(env!("CARGO_BIN_EXE_drawer"));
+        drawer.args([&format!("{driver}{}", plain.url()), "hilo", "--count=1"]);
+        let drawer = drawer.env("PGSSLROOTCERT", &good).output().unwrap();
+        assert!(drawer.status.success(), "{drawer:?}");
+    }
+    let ignored = connect(&format!(
+        "{SQLX}{}?sslmode=require&sslrootcert={bad}",
+        secure.url()
+    ))
+    .await;
+    let findings = ignored.audit().await.unwrap();
+    assert!(findings[0].problem.contains("sslrootcert is ignored"));
+}
+
+/// Runs itself again, because other tests install a provider.
+#[tokio::test]
+async fn redis_installs_no_provider_for_the_process() {
+    if let Ok(url) = std::env::var("URL_WITH_TLS") {
+        RedisStore::connect(&url).await.unwrap();
+        return assert!(rustls::crypto::CryptoProvider::get_default().is_none());
+    }
+    let (ours, port) = (Certificates::new(), Port::reserve());
+    let _redis = Redis::start(&format!("{}port 0\ntls-port {port}", ours.redis_settings()));
+    let url = format!("rediss://127.0.0.1:{port}?cacert={}", ours.path("ca.pem"));
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", std::thread::current().name().unwrap()]);
+    let child = child.env("URL_WITH_TLS", url).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&child.stdout).contains("1 passed"),
+        "{child:?}"
+    );
+}
+
+#[tokio::test]
+async fn mysql_keeps_to_ssl_ca_or_reports_the_mode_that_does_not() {
     let (ours, theirs) = (Certificates::new(), Certificates::new());
     let mysql = MySql::start(&format!(
         "--ssl-cert={} --ssl-key={}",
@@ -183,7 +247,7 @@ async fn mysql_reports_each_mode_that_does_not_keep_to_ssl_ca() {
     let (good, bad) = (ours.path("ca.pem"), theirs.path("ca.pem"));
     let url = |options: &str| format!("{}?{options}", mysql.url());
     for (options, expected) in [
-        (format!("ssl-ca={bad}"), Some("ssl-ca is ignored")),
+        (format!("ssl-ca={good}"), None),
         (
             format!("ssl-mode=required&ssl-ca={bad}"),
             Some("ssl-ca is ignored"),
@@ -209,6 +273,13 @@ async fn mysql_reports_each_mode_that_does_not_keep_to_ssl_ca() {
     }
     let remedy = url(&format!("ssl-mode=verify_identity&ssl-ca={bad}"));
     refuses(&remedy, Refused, &["certificate"]).await;
+
+    let with_no_mode = url(&format!("ssl-ca={bad}"));
+    refuses(&with_no_mode, Refused, &["certificate", "verify_ca"]).await;
+    let pool = sqlx::MySqlPool::connect(&with_no_mode).await.unwrap();
+    fails(SqlxStore::mysql(&pool).await, Refused, &["certificate"]);
+    // The application's own connections keep their mode.
+    let _both = (pool.acquire().await.unwrap(), pool.acquire().await.unwrap());
 
     // What the finding says of verify_ca is true: an authority of the system's is enough.
     let drawer = Command::new(env!("CARGO_BIN_EXE_drawer"))

@@ -16,6 +16,8 @@ async fn a_bad_url_says_what_is_accepted_and_hides_its_password() {
         ("oracle://app:hunter2@HOST", "postgres[ql]://"),
         ("hunter2:x@HOST", "missing or unknown"),
         ("memory:x", "no path"),
+        ("memory:?durability=guarded", "always trusted"),
+        ("memory:?timeout_ms=5", "durability"),
         ("sqlite:", "path"),
         ("sqlite::memory:", "memory:"),
         ("sqlite:x.db?cache=shared", "mode, durability"),
@@ -102,5 +104,11 @@ async fn letter_case_and_spaces_make_no_difference() {
             (1, 2)
         );
     }
-    assert_eq!(first_id(" Memory: ").await.unwrap(), 1);
+    for url in [
+        " Memory: ",
+        "memory:?durability=colocated",
+        "memory://?Durability=Trusted",
+    ] {
+        assert_eq!(first_id(url).await.unwrap(), 1);
+    }
 }

@@ -21,11 +21,12 @@
 //! is in doubt, as on any store.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::ServerRun;
-use crate::clock::{Time, micros};
+use crate::clock::{Time, duration, micros};
 use crate::lock::lock;
 
 /// How long a confirmation lasts, less the longest step of the coarse clock that draws read.
@@ -41,6 +42,28 @@ pub(crate) struct Moment {
     wall_us: i64,
     monotonic_us: i64,
     instant: Instant,
+}
+
+/// A moment by the system's clocks, for a store that believes an answer only for a time.
+#[derive(Clone, Copy, Debug)]
+pub struct SystemMoment(Moment);
+
+impl SystemMoment {
+    /// Reads the clocks.
+    pub fn now() -> Self {
+        Self(Moment::now(&Time::default()))
+    }
+
+    /// The time from `earlier` to this, or zero if that was later. `None` if the clocks disagree,
+    /// as they do after a suspend.
+    pub fn since(self, earlier: Self) -> Option<Duration> {
+        let Moment {
+            wall_us,
+            monotonic_us,
+            ..
+        } = self.0;
+        (earlier.0.age_at_us(wall_us, monotonic_us)).map(duration)
+    }
 }
 
 /// Whether what was confirmed at some moment may go to a caller who has only just asked.
@@ -68,8 +91,12 @@ impl Moment {
 
     /// `None` if the clocks disagree.
     pub fn age_us(self, time: &Time) -> Option<i64> {
-        let wall_us = time.wall_us() - self.wall_us;
-        let monotonic_us = time.monotonic_us() - self.monotonic_us;
+        self.age_at_us(time.wall_us(), time.monotonic_us())
+    }
+
+    fn age_at_us(self, wall_us: i64, monotonic_us: i64) -> Option<i64> {
+        let wall_us = wall_us - self.wall_us;
+        let monotonic_us = monotonic_us - self.monotonic_us;
         let agree = wall_us.abs_diff(monotonic_us) <= CLOCKS_AGREE_WITHIN_US;
         agree.then_some(wall_us.max(monotonic_us))
     }

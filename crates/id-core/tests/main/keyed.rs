@@ -9,7 +9,9 @@ use futures_util::future::join_all;
 use id_core::ErrorKind::{AlreadyExists, InvalidInput, NotFound, Unavailable};
 use id_core::testing::Faults;
 use id_core::{HiLoConfig, Keyed, MemoryStore, Refill, Sequence, SequenceConfig, admin};
-use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
+use metrics::{
+    Counter, CounterFn, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit,
+};
 use tokio::time::{Instant, timeout};
 
 use crate::support::{ForgetfulStore, assert_fails, faulty_store, ms, outage, secs};
@@ -249,13 +251,24 @@ impl Series {
     }
 }
 
+/// Ignores an absolute value, as the StatsD exporter does.
+struct OnlyIncrements(Arc<AtomicU64>);
+
+impl CounterFn for OnlyIncrements {
+    fn increment(&self, value: u64) {
+        self.0.fetch_add(value, SeqCst);
+    }
+
+    fn absolute(&self, _: u64) {}
+}
+
 impl Recorder for Series {
     fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
     fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
     fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
 
     fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-        Counter::from_arc(self.register(key))
+        Counter::from_arc(Arc::new(OnlyIncrements(self.register(key))))
     }
 
     fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
@@ -275,7 +288,12 @@ fn each_figure_is_one_series_however_often_it_is_recorded() {
     [stats.held, stats.headroom, stats.span] = [7, 8, 9];
     stats.waited = ms(250);
     let series = Series::default();
-    for _ in 0..2 {
+    for stats in [
+        id_core::Stats::default(),
+        stats,
+        id_core::Stats::default(),
+        stats,
+    ] {
         metrics::with_local_recorder(&series, || stats.record_metrics("no"));
     }
     let series = series.0.into_inner().unwrap();

@@ -10,7 +10,7 @@ const SEES_ALL_CONNECTIONS: &str = "EXISTS (SELECT 1 FROM information_schema.USE
      WHERE PRIVILEGE_TYPE = 'PROCESS' AND REPLACE(GRANTEE, '''', '') = CURRENT_USER())";
 
 const FOR_A_REPLICA_THAT_LAGS: &str = "if the rows that get the IDs are on this server, and it is \
-     no cluster, use durability=colocated. If not, make sure that only a replica with every commit \
+     no cluster, set the durability to colocated. If not, make sure that only a replica with every commit \
      can be promoted. Semi-synchronous replication without a timeout does that, except that on \
      MariaDB, KILL QUERY makes a waiting commit succeed in silence. Otherwise advance every counter \
      after a failover, before any client starts";
@@ -75,20 +75,32 @@ pub(super) fn replica_checks() -> Vec<Check> {
 }
 
 /// A primary does not show its replicas' settings, but they usually have its own.
-pub(super) fn replicates_out_of_order() -> Check {
-    Check {
-        subject: "its replication settings",
-        condition: "FALSE \
-             /*M! OR CONCAT_WS('', @@replicate_do_db, @@replicate_ignore_db, @@replicate_do_table, \
-                 @@replicate_ignore_table, @@replicate_wild_do_table, @@replicate_wild_ignore_table) <> '' */ \
-             /*!80026 OR @@replica_parallel_workers > 1 AND NOT @@replica_preserve_commit_order */"
-            .into(),
-        problem: "as a replica it would filter commits or apply them out of order, and IDs can \
-                  repeat if such a replica is promoted",
-        fix: "on each server that can be promoted, remove the replicate_* filters, and on MySQL \
-              set replica_preserve_commit_order = ON"
-            .into(),
-    }
+pub(super) fn copy_checks() -> Vec<Check> {
+    let has_rule = |table: &str| {
+        format!(
+            "EXISTS (SELECT 1 FROM performance_schema.replication_applier_{table} WHERE FILTER_RULE <> '')"
+        )
+    };
+    vec![
+        Check {
+            subject: "its replication filters",
+            condition: format!(
+                "FALSE /*M! OR CONCAT_WS('', @@replicate_do_db, @@replicate_ignore_db, @@replicate_do_table, \
+                     @@replicate_ignore_table, @@replicate_wild_do_table, @@replicate_wild_ignore_table) <> '' */ \
+                 /*!80002 OR {} OR {} */",
+                has_rule("global_filters"),
+                has_rule("filters")
+            ),
+            problem: "as a replica it would filter commits, and IDs can repeat if such a replica is promoted",
+            fix: "on each server that can be promoted, remove the replicate_* filters".into(),
+        },
+        Check {
+            subject: "the order of its replication",
+            condition: "FALSE /*!80026 OR @@replica_parallel_workers > 1 AND NOT @@replica_preserve_commit_order */".into(),
+            problem: "as a replica it would apply commits out of order, and IDs can repeat if such a replica is promoted",
+            fix: "on each server that can be promoted, set replica_preserve_commit_order = ON".into(),
+        },
+    ]
 }
 
 /// The risk that remains on a cluster.

@@ -12,6 +12,12 @@ use crate::fault::{Fault, Missing};
 use crate::lines::line_of;
 use crate::session::Session;
 
+/// Aurora's readers have only `innodb_read_only`. MariaDB has renamed its setting for transactions.
+const TAKES_NO_WRITES: &str = "(CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@innodb_read_only \
+     /*!80003 OR @@transaction_read_only */ \
+     /*M! OR EXISTS (SELECT 1 FROM information_schema.SESSION_VARIABLES \
+         WHERE VARIABLE_NAME IN ('TX_READ_ONLY', 'TRANSACTION_READ_ONLY') AND VARIABLE_VALUE = 'ON') */)";
+
 pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(), Fault> {
     // A lock wait cannot be shorter than a second. READ COMMITTED takes no locks on gaps.
     let lock_wait = lock_slice(server.options.timeout).as_secs().max(1);
@@ -23,7 +29,7 @@ pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(),
             u64::MAX
         ),
         "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED".into(),
-        format!("SELECT {}", line("server", &["@@global.read_only"])),
+        format!("SELECT {}", line("server", &[TAKES_NO_WRITES])),
         format!("SELECT {}", line("database", &["DATABASE()"])),
         format!("SELECT {}", line("version", &["VERSION()"])),
     ];
@@ -32,7 +38,7 @@ pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(),
     if server.schema.is_none() && line_of(&lines, "database")?.rest().is_empty() {
         let error = Error::new(ErrorKind::InvalidInput, "no database is selected");
         return Err(error
-            .with_remedy("name one in the URL, after the host")
+            .with_remedy("name one after the host in the URL, or in the pool's connect options")
             .into());
     }
     let cluster = if line_of(&lines, "version")?.rest().contains("TiDB") {

@@ -92,7 +92,7 @@ impl Sql for MySql {
         if self.colocation.is_on() {
             let may_have_replica = has_any(session, audit::replica_checks(), select_if).await?;
             self.colocation.note_standby(may_have_replica);
-            checks.push(audit::replicates_out_of_order());
+            checks.extend(audit::copy_checks());
         } else {
             checks.extend(audit::replica_checks());
         }

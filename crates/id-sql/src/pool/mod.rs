@@ -127,7 +127,8 @@ impl Pool {
     /// The error for a call that has taken its whole timeout.
     pub fn timed_out(&self) -> Error {
         let problem = format!("no answer within {:?}", self.timeout);
-        let mut remedy = String::from("check it, or raise timeout_ms");
+        let mut remedy =
+            String::from("check it, or raise the store's timeout (timeout_ms in a URL)");
         if self.sql.keep_seat().is_some() {
             remedy += &format!("; {OWN_POOL}");
         }

@@ -11,7 +11,7 @@ const IS_NEON: &str = "coalesce(current_setting('neon.timeline_id', true), '') <
 
 /// What to do about a server on which guarded counters would not notice a loss.
 pub(super) const USE_TRUSTED: &str = "leave the durability out if the rows that get the IDs are in \
-     this database. If not, use durability=trusted, and after each restore run `idctl advance` on \
+     this database. If not, set it to trusted, and after each restore run `idctl advance` on \
      every counter before any client starts";
 
 /// The servers that can go back to an earlier state and keep their incarnation.
@@ -105,15 +105,15 @@ fn logical_replication() -> Check {
             .into(),
         problem: "it takes part in logical replication, which carries no sequence and may leave \
                   out the counters, so IDs can repeat after a cutover",
-        fix: "before clients use the subscriber, run `idctl keys --raise` there, and check that \
+        fix: "before clients use the subscriber, run `idctl keys --raise --yes` there, and check that \
               it has the counters' table and has caught up"
             .into(),
     }
 }
 
 const FOR_A_STANDBY_THAT_LAGS: &str = "if the rows that get the IDs are in this database, \
-     use durability=colocated. If not, replicate synchronously, or create the counters with \
-     durability=guarded, which does not cover ExternalIds";
+     set the durability to colocated. If not, replicate synchronously, or create the counters as \
+     guarded, which does not cover ExternalIds";
 
 /// The standbys whose promotion could lose a commit.
 pub(super) fn standby_checks() -> Vec<Check> {

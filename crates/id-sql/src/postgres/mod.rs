@@ -45,6 +45,18 @@ impl Postgres {
         Ok(records::read(batch, &lines, self.run_in(&lines)?)?)
     }
 
+    /// Returns the statements that create it.
+    async fn prepare_to_create_table(&self, session: &mut Session) -> Result<Vec<String>, Fault> {
+        self.make_way_for_a_restore(session).await?;
+        let visitors = session
+            .run_if_allowed(vec![records::SELECT_VISITORS.into()])
+            .await?;
+        Ok(records::create_table(
+            &self.table,
+            &visitors.unwrap_or_default(),
+        ))
+    }
+
     /// A restore drops the table, or finds none, some time before it creates its own. If ours were
     /// there by then, the dump's counters would be lost, and their rows would not.
     async fn make_way_for_a_restore(&self, session: &mut Session) -> Result<(), Fault> {
@@ -182,10 +194,9 @@ impl Sql for Postgres {
                 return Ok(records::read(batch, &lines, self.run_in(&lines)?)?);
             }
         } else {
-            self.make_way_for_a_restore(session).await?;
             // Only now, because a role without CREATE fails this even if the table exists.
-            self.transact(session, records::create_table(&self.table))
-                .await?;
+            let create = self.prepare_to_create_table(session).await?;
+            self.transact(session, create).await?;
         }
         self.commit_on_table(session, batch).await
     }
@@ -229,8 +240,7 @@ impl Sql for Postgres {
             Err(fault) if fault.is_missing(Missing::Table) => {}
             result => return result.map(drop),
         }
-        self.make_way_for_a_restore(session).await?;
-        let statements = [records::create_table(&self.table), write_nothing].concat();
+        let statements = [self.prepare_to_create_table(session).await?, write_nothing].concat();
         self.transact(session, statements).await.map(drop)
     }
 

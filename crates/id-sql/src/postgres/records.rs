@@ -6,14 +6,20 @@ use std::time::{Duration, UNIX_EPOCH};
 use id_core::Result;
 use id_core::store::{List, Record, Reserve, ServerRun, Swap, Witness};
 
-use super::quoting::{literal, text_array};
+use super::quoting::{identifier, literal, text_array};
 use super::server::DURABLY;
 use crate::batch::{Batch, Committed, Effect};
 use crate::dialect::PAGE;
 use crate::lines::{FORMAT, Fields, lines_of, unexpected_reply};
 
-/// Concurrent `CREATE TABLE IF NOT EXISTS` fails without the lock.
-pub(super) fn create_table(table: &str) -> Vec<String> {
+/// The line `role NAME` for each role under which a web API such as Supabase's serves its visitors.
+pub(super) const SELECT_VISITORS: &str = "SELECT 'role ' || rolname AS line FROM pg_roles \
+     WHERE rolname IN ('anon', 'authenticated') AND rolname <> current_user";
+
+/// Concurrent `CREATE TABLE IF NOT EXISTS` fails without the lock. Default privileges can give every
+/// new table to all roles, or to the `visitors`, who could then set a counter back.
+pub(super) fn create_table(table: &str, visitors: &[String]) -> Vec<String> {
+    let visitors = lines_of(visitors, "role").map(|role| format!(", {}", identifier(role.rest())));
     vec![
         "SELECT 'locked' AS line FROM pg_advisory_xact_lock(7594314933298426738)".into(),
         format!(
@@ -24,6 +30,10 @@ pub(super) fn create_table(table: &str) -> Vec<String> {
                 definition text NOT NULL,
                 revision   bigint NOT NULL
             )"#
+        ),
+        format!(
+            "REVOKE ALL ON {table} FROM PUBLIC{}",
+            String::from_iter(visitors)
         ),
     ]
 }

@@ -232,7 +232,9 @@ impl Scheduler {
                 "the store is overloaded, and could not have answered within {:?}",
                 self.pool.timeout
             ))
-            .with_remedy("ask less of it at once, or raise timeout_ms"),
+            .with_remedy(
+                "ask less of it at once, or raise the store's timeout (timeout_ms in a URL)",
+            ),
             Refusal::Locked => unavailable(
                 "another transaction holds a lock on the row or the table, or a trigger or policy \
                  hides the row from UPDATE",

@@ -64,7 +64,7 @@ impl Client {
 /// shows that the fault and the load are enough to repeat IDs.
 #[tokio::test(flavor = "multi_thread")]
 async fn only_the_side_with_most_sentinels_is_granted_ids() {
-    let group = Partition::start();
+    let group = Partition::start(3000);
     let both_sides = async |options: &str| {
         let start = |url| Client::start(format!("{url}?{options}"));
         tokio::join!(start(group.minority_url()), start(group.majority_url()))
@@ -94,4 +94,17 @@ async fn only_the_side_with_most_sentinels_is_granted_ids() {
         Unavailable,
         &words,
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_one_sentinel_listed_on_each_side_no_id_repeats_at_the_default_timeout() {
+    let group = Partition::start(30_000);
+    let [minority, majority] = group.urls_of_one_sentinel().map(Client::start);
+    let (minority, majority) = tokio::join!(minority, majority);
+    minority.wait_for(1);
+    group.split();
+    let drawn_at_failover = minority.ranges();
+    majority.wait_for(12);
+    assert_eq!(minority.ids_shared_with(&majority), 0);
+    assert_eq!(minority.ranges(), drawn_at_failover);
 }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use id_core::ErrorKind::Refused;
 use id_core::HiSource;
 use id_core::store::async_trait;
 use id_sql::{Connection, Dialect, Driver, Failure, Output, Settings, SqlStore};
+use id_store_sqlx::SqlxStore;
 use integration_tests::Postgres;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use crate::support::{connect, first_id, postgres_client};
+use crate::support::{code_blocks, connect, fails, first_id, postgres_client, refuses};
 
 /// Asserts that the audit has one finding for each of `words`, in that order.
 async fn assert_finds(url: &str, words: &[&str]) {
@@ -36,6 +38,49 @@ async fn a_table_that_strangers_may_write_is_found() {
             assert_finds(&url, &[]).await;
         }
     }
+}
+
+#[tokio::test]
+async fn default_privileges_give_strangers_no_new_table() {
+    let postgres = Postgres::start("");
+    let url = postgres.url();
+    postgres.sql(
+        "CREATE ROLE anon; CREATE ROLE authenticated; CREATE ROLE app;
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, anon, authenticated, app",
+    );
+    let check_and_drop = || {
+        let privileged = "SELECT rolname FROM pg_roles WHERE rolname IN ('anon', 'authenticated', 'app') \
+                          AND has_table_privilege(oid, 'id_records', 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE')";
+        assert_eq!(postgres.sql(privileged), "app");
+        postgres.sql("DROP TABLE id_records");
+    };
+    first_id(&url).await.unwrap();
+    check_and_drop();
+    connect(&url).await.check_creation().await.unwrap();
+    check_and_drop();
+    postgres.sql(code_blocks(include_str!("../../../../docs/many-counters.md"), "sql")[0]);
+    check_and_drop();
+}
+
+#[tokio::test]
+async fn a_refusal_names_the_way_to_accept_the_risk_that_its_user_has() {
+    let postgres = Postgres::start("");
+    let url = postgres.url();
+    first_id(&url).await.unwrap();
+    postgres.sql("ALTER TABLE id_records SET UNLOGGED");
+    refuses(&url, Refused, &["add accept_risk=true"]).await;
+    let pool = sqlx::PgPool::connect_lazy(&url).unwrap();
+    let error = fails(
+        SqlxStore::postgres(&pool).await,
+        Refused,
+        &["accept_risk(true)"],
+    );
+    assert!(!error.to_string().contains("URL"), "{error}");
+    SqlxStore::builder()
+        .accept_risk(true)
+        .postgres(&pool)
+        .await
+        .unwrap();
 }
 
 #[tokio::test]

@@ -128,6 +128,12 @@ fn variables_fill_in_and_never_lead_to_another_database() {
         &format!("{}?sslmode=disable", postgres.url()),
         &[("PGSSLMODE", "verify-full")],
     );
+    both_refuse(
+        &postgres.url(),
+        &[("PGREQUIRESSL", "1")],
+        "does not support TLS",
+    );
+    both_connect(&postgres.url(), &[("PGREQUIRESSL", "0")]);
 }
 
 /// Runs itself again for each case, because a test cannot safely set its own variables.
@@ -146,13 +152,10 @@ async fn a_variable_that_psql_obeys_and_we_cannot_is_a_finding() {
         ("PGSSLMAXPROTOCOLVERSION", "TLSv1.2", "", true),
         ("PGREQUIREAUTH", "scram-sha-256", "", true),
         ("PGREQUIREPEER", "postgres", "", true),
-        ("PGREQUIRESSL", "1", "", true),
         ("PGSERVICE", "shop", "", true),
         ("PGSSLCRL", "", "", false),
         ("PGGSSENCMODE", " Prefer", "", false),
         ("PGGSSENCMODE", "require", "gssencmode=disable", false),
-        ("PGREQUIRESSL", "0", "", false),
-        ("PGREQUIRESSL", "1", "sslmode=disable", false),
     ] {
         let child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "--nocapture", &test])

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use id_core::ErrorKind::Unavailable;
+use id_core::ErrorKind::{Refused, Unavailable};
 use id_core::store::Get;
 use id_core::{HiLo, Result};
 use integration_tests::{Cluster, wait_until};
 use tokio::time::sleep;
 
 use super::{assert_says, calls_of, findings};
-use crate::support::{Store, connect, fails, first_id, orders};
+use crate::support::{Store, connect, fails, first_id, orders, refuses};
 
 const CUT_OFF: [&str; 2] = ["2 of the 3 primaries", "could replace it"];
 
@@ -98,12 +98,14 @@ async fn a_busy_store_asks_it_four_times_a_second() {
 }
 
 #[tokio::test]
-async fn a_store_that_does_not_ask_goes_on_with_a_finding() {
+async fn a_user_who_may_not_ask_is_refused_with_the_rule_that_mends_it() {
     let cluster = Cluster::start("user old on >hunter2 ~* +@all -cluster|nodes");
     let unprivileged = cluster.url().replace("//", "//old:hunter2@");
-    assert!(first_id(&unprivileged).await.unwrap() > 0);
-    let words = ["CLUSTER NODES", "partition", "+cluster|nodes"];
-    assert_says(&findings(&unprivileged).await, &words);
-    let accepted = findings(&format!("{}?accept_risk=true", cluster.url())).await;
+    refuses(&unprivileged, Refused, &["partition", "+cluster|nodes"]).await;
+    let accepted = findings(&format!("{unprivileged}?accept_risk=true")).await;
     assert_says(&accepted, &["accept_risk=true", "partition"]);
+    for node in &cluster.nodes {
+        node.cli("ACL SETUSER old +cluster|nodes");
+    }
+    assert!(first_id(&unprivileged).await.unwrap() > 0);
 }

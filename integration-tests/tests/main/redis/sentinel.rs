@@ -1,10 +1,11 @@
 //! Redis behind sentinels.
 
+use std::process::Command;
 use std::time::Duration;
 
 use id_core::ErrorKind::{Refused, Unavailable};
 use id_core::HiLo;
-use integration_tests::{Port, Proxy, Redis, Sentinel};
+use integration_tests::{Port, Proxy, Redis, Sentinel, wait_until};
 
 use super::{assert_says, findings};
 use crate::support::{connect, first_id, orders, refuses};
@@ -100,20 +101,77 @@ async fn a_password_that_most_sentinels_refuse_is_no_passing_fault() {
     .await;
 }
 
-#[tokio::test]
-async fn the_audit_says_when_one_sentinel_is_believed() {
+/// Sentinels that know each other.
+fn group_of<const N: usize>(primary: &Redis) -> [Redis; N] {
+    let sentinels = [(); N].map(|()| sentinel_of(primary, ""));
+    let count = format!("num-other-sentinels\n{}", N - 1);
+    wait_until("they know each other", || {
+        (sentinels.iter()).all(|it| it.cli("SENTINEL MASTER ids").contains(&count))
+    });
+    sentinels
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_listed_sentinel_counts_unless_the_others_could_outvote_it() {
     let primary = Redis::start("");
-    let sentinels = [(); 3].map(|()| sentinel_of(&primary, ""));
-    let [a, b, c] = sentinels.each_ref().map(Redis::port);
-    assert_eq!(findings(&url(&[a, b, c])).await, "");
-    for ports in [&[a][..], &[a, b], &[a, b, a]] {
-        assert_says(
-            &findings(&url(ports)).await,
-            &["fewer than three", "list them all"],
-        );
+    let [listed, second, third] = group_of(&primary);
+    let aliases = [(); 2].map(|()| Proxy::start(listed.port(), Duration::ZERO));
+    let alone = url(&[listed.port()]);
+    let thrice = url(&[listed.port(), aliases[0].port(), aliases[1].port()]);
+    assert_eq!(findings(&alone).await, "");
+
+    second.freeze();
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    assert!(first_id(&alone).await.unwrap() > 0);
+    third.freeze();
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    for url in [&alone, &thrice] {
+        refuses(
+            url,
+            Unavailable,
+            &["2 of the 3 sentinels", "SENTINEL RESET"],
+        )
+        .await;
     }
-    let accepted = findings(&(url(&[a, b, c]) + "?accept_risk=true")).await;
+    let accepted = findings(&format!("{alone}?accept_risk=true")).await;
     assert_says(&accepted, &["accept_risk=true", "partition"]);
+    listed.cli("SENTINEL RESET ids");
+    assert!(first_id(&alone).await.unwrap() > 0);
+}
+
+#[tokio::test]
+async fn a_user_who_may_not_see_the_other_sentinels_must_list_them() {
+    let primary = Redis::start("");
+    let settings = "user default on nopass &* +@all -sentinel|sentinels";
+    let sentinels = [(); 3].map(|()| sentinel_of(&primary, settings));
+    let ports = sentinels.each_ref().map(Redis::port);
+    refuses(&url(&ports[..1]), Refused, &["+sentinel|sentinels"]).await;
+    assert!(first_id(&url(&ports)).await.unwrap() > 0);
+}
+
+/// A suspend moves the wall clock and not the monotonic one. Here that happens between any two draws.
+#[test]
+fn the_sentinels_are_asked_again_after_a_suspend() {
+    let primary = Redis::start("");
+    let sentinel = sentinel_of(&primary, "");
+    let mut drawer = Command::new("faketime");
+    drawer.args([
+        "--exclude-monotonic",
+        "-f",
+        "+0 x1000",
+        env!("CARGO_BIN_EXE_drawer"),
+    ]);
+    drawer.args([
+        &url(&[sentinel.port()]),
+        "hilo",
+        "--block=1",
+        "--count=200",
+        "--pause-ms=1",
+    ]);
+    let drawer = drawer.output().expect("scripts/test installs faketime");
+    assert!(drawer.status.success(), "{drawer:?}");
+    let questions: u64 = sentinel.info("total_commands_processed").parse().unwrap();
+    assert!(questions >= 200, "{questions}");
 }
 
 #[tokio::test]

@@ -85,6 +85,28 @@ async fn what_is_not_safe_is_refused_and_what_may_not_be_is_found() {
 }
 
 #[tokio::test]
+async fn a_reader_without_read_only_is_not_the_primary() {
+    let mut mysql = MySql::start("");
+    first_id(&mysql.url()).await.unwrap();
+    for option in ["--innodb-read-only=1", "--transaction-read-only=1"] {
+        mysql.shut_down();
+        mysql.restart_with(option);
+        assert_eq!(mysql.sql("SELECT @@global.read_only"), "0");
+        refuses(&mysql.url(), Unavailable, &["read-only", "primary"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_filter_on_our_table_is_found() {
+    let mysql = MySql::start("--skip-log-bin --replicate-ignore-table=shop.id_records");
+    let findings = connect(&mysql.url()).await.audit().await.unwrap();
+    assert!(
+        matches!(&findings[..], [it] if it.problem.contains("filter commits")),
+        "{findings:?}"
+    );
+}
+
+#[tokio::test]
 async fn a_replica_is_found() {
     let (primary, replica) = (
         MySql::start("--log-bin=log --server-id=1 --sync-binlog=1"),

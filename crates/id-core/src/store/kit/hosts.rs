@@ -1,5 +1,6 @@
 //! Trying several hosts.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
@@ -31,4 +32,10 @@ pub async fn first_to_succeed<T>(
             Ok(Some(Err(_))) | Err(_) => {}
         }
     }
+}
+
+/// Whether a host's name or address is one for this machine alone.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse();
+    host == "localhost" || address.is_ok_and(|address: IpAddr| address.is_loopback())
 }

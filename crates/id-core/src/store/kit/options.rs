@@ -19,6 +19,8 @@ pub struct StoreOptions {
     pub timeout: Duration,
     /// Whether to use a server that would otherwise be refused as unsafe.
     pub accept_risk: bool,
+    /// How this store's user sets that, as an error tells them. By default it is in the URL.
+    pub how_to_accept_risk: &'static str,
 }
 
 impl StoreOptions {
@@ -29,6 +31,7 @@ impl StoreOptions {
             is_durability_chosen: false,
             timeout: Duration::from_secs(3),
             accept_risk: false,
+            how_to_accept_risk: "add accept_risk=true to the store's URL",
         }
     }
 
@@ -64,8 +67,8 @@ impl StoreOptions {
             return Ok(());
         }
         let remedy = format!(
-            "{}. To go on although IDs may then repeat, add accept_risk=true to the store's URL",
-            risk.fix
+            "{}. To go on although IDs may then repeat, {}",
+            risk.fix, self.how_to_accept_risk
         );
         Err(Error::new(ErrorKind::Refused, &risk.problem).with_remedy(remedy))
     }
