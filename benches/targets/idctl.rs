@@ -16,6 +16,8 @@ const RUNS: usize = 3;
 pub fn run(bench: &mut Bench) {
     let idctl = Idctl::build();
     seeding(bench, &idctl);
+    listing_on_sqlite(bench, &idctl);
+    endless_input(bench, &idctl);
     keys(bench, &idctl);
 }
 
@@ -106,6 +108,50 @@ fn seeding(bench: &mut Bench, idctl: &Idctl) {
         " MiB",
         AtMost(100.0),
     );
+}
+
+fn listing_on_sqlite(bench: &mut Bench, idctl: &Idctl) {
+    let folder = tempfile::TempDir::new().unwrap();
+    let [few, many] = [20_000, 200_000].map(|counters| {
+        let file = folder.path().join("rows.csv");
+        let rows = (0..counters).map(|tenant| format!("order-no/2026/{tenant},{tenant}\n"));
+        fs::write(&file, String::from_iter(rows)).unwrap();
+        let url = format!("sqlite:{}/{counters}.db", folder.path().display());
+        let seed = [
+            "advance",
+            "--from",
+            file.to_str().unwrap(),
+            "--create",
+            "sequence",
+            "--yes",
+        ];
+        idctl.measure(&url, &seed, counters);
+        let runs = iter::repeat_with(|| idctl.measure(&url, &["list"], counters + 1));
+        typical(&Vec::from_iter(runs.take(RUNS))).nanoseconds
+    });
+    let work = "`idctl list` of 200,000 counters on SQLite";
+    (bench.report).cost(work, (many, few), "20,000", AtMost(12.0));
+}
+
+/// The time is from the first byte, so it bounds that from the limit.
+fn endless_input(bench: &mut Bench, idctl: &Idctl) {
+    let folder = tempfile::TempDir::new().unwrap();
+    for (rows, name) in [("short", "a".into()), ("long", "n".repeat(250))] {
+        let script =
+            format!("ulimit -v 1048576; yes {name},1 | \"$0\" advance --from - --create sequence");
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", &script])
+            .arg(&idctl.0)
+            .current_dir(&folder)
+            .env_remove("ID_STORE");
+        let began = Instant::now();
+        let output = command.output().unwrap();
+        let seconds = began.elapsed().as_secs_f64();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("in parts"));
+        let work = format!("Refusing endless {rows} rows, within 1 GiB");
+        (bench.report).row(&work, "", seconds, " s", AtMost(1.0));
+    }
 }
 
 fn keys(bench: &mut Bench, idctl: &Idctl) {
