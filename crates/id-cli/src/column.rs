@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::exports::{
     Cell, DELIMITERS, MAX_HEADINGS, filled_cells, is_bar, is_decoration, is_scientific,
-    looks_numeric, says_no_value, split,
+    looks_numeric, says_no_value, split, starts_with_digit,
 };
 use crate::input::{Input, Line, MAX_LINE_BYTES, on_line};
 use crate::output::tell;
@@ -48,17 +48,23 @@ fn read_only_one<T>(
         let cell = on_line(number, only_cell(&text, |cell| parse(cell).is_ok()))?;
         let value = match parse(&cell) {
             Err(error) if !has_data && !looks_numeric(&cell) && headings.len() < MAX_HEADINGS => {
-                headings.push((number, error, could_be_a_bad_value(&text)));
+                headings.push((number, error, text));
                 continue;
             }
             value => on_line(number, value)?,
         };
-        if let Some((number, error, true)) = headings.last() {
-            bail!(
+        let last_heading = headings.last().map(|(number, ..)| *number);
+        for (number, error, heading) in headings.drain(..) {
+            let word = heading.trim_matches(|it: char| {
+                it.is_whitespace() || it == '"' || DELIMITERS.contains(&it)
+            });
+            let is_bad_value = word.split_whitespace().all(|it| parse(it).is_ok())
+                || (is_like_a_value(word, &cell)
+                    && (Some(number) == last_heading || starts_with_digit(word)));
+            ensure!(
+                !is_bad_value,
                 "line {number}: {error}. If it is a heading, remove it, or name it with --column"
             );
-        }
-        for (number, ..) in headings.drain(..) {
             tell(format!("line {number} is taken for a heading"));
         }
         has_data = true;
@@ -68,16 +74,20 @@ fn read_only_one<T>(
     (headings.pop()).map_or(Ok(()), |(number, error, _)| on_line(number, Err(error)))
 }
 
-/// A link, or a single word that has a digit or stands for a missing value.
-fn could_be_a_bad_value(line: &str) -> bool {
-    let is_around = |it: char| it.is_whitespace() || it == '"' || DELIMITERS.contains(&it);
-    let word = line.trim_matches(is_around);
-    // No public ID has a `_` among its last characters, and few headings go that long without one.
-    let is_like_public_id = word.rsplit_once('_').is_some_and(|(_, end)| end.len() > 11);
+/// Whether it is one word that is a link, is half digits, stands for a missing value, or has the prefix
+/// of the public ID `sample`.
+fn is_like_a_value(word: &str, sample: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let has_prefix = (word.rsplit_once('_').zip(sample.trim().rsplit_once('_'))).is_some_and(
+        |((ours, rest), (theirs, _))| {
+            ours.eq_ignore_ascii_case(theirs) && !rest.eq_ignore_ascii_case("id")
+        },
+    );
     !word.contains(char::is_whitespace)
-        && (word.contains(|it: char| it.is_ascii_digit())
+        && (starts_with_digit(word)
+            || (digits > 1 && digits * 2 >= word.len())
             || word.contains("://")
-            || is_like_public_id
+            || has_prefix
             || says_no_value(word))
 }
 
@@ -168,15 +178,17 @@ impl Header {
                 cells = split(&row, self.delimiter);
             }
         }
-        ensure!(
-            cells
-                .iter()
-                .all(|cell| cell.was_quoted || !cell.text.contains('\n')),
-            OPEN_QUOTE
-        );
-        // psql and mysql quote no bar in a text, which cannot move the first column.
+        // mysql quotes nothing between its tabs, so a text that starts with a quote only seems open.
+        let hides_rows = |cell: &Cell| {
+            cell.text.contains('\n')
+                && (!cell.was_quoted || (self.delimiter == '\t' && cell.text.contains('\t')))
+        };
+        ensure!(!cells.iter().any(hides_rows), OPEN_QUOTE);
+        // A delimiter in a text or a number moves the cells after it along. psql and mysql quote no bar.
         let is_first = !self.headings[..self.index].iter().any(Cell::is_filled);
-        let has_more = cells.iter().skip(self.headings.len()).any(Cell::is_filled);
+        let is_in_the_middle = !is_first && self.index + 1 < self.headings.len();
+        let mut further = cells.iter().skip(self.headings.len());
+        let has_more = further.any(|cell| cell.is_filled() || is_in_the_middle);
         ensure!(
             !has_more || (is_first && is_bar(self.delimiter)),
             "it has more columns than the header; put a text that has a delimiter in quotes, and \

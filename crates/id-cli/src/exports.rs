@@ -44,6 +44,10 @@ pub fn says_no_value(cell: &str) -> bool {
     is_error || NO_VALUE.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+pub fn starts_with_digit(cell: &str) -> bool {
+    cell.starts_with(|character: char| character.is_ascii_digit())
+}
+
 pub fn is_bar(delimiter: char) -> bool {
     matches!(delimiter, '|' | '│' | '║')
 }

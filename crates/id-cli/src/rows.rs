@@ -9,7 +9,7 @@ use id_core::admin;
 
 use crate::exports::{
     Cell, MAX_HEADINGS, delimiters_in, filled_cells, is_decoration, looks_numeric, says_no_value,
-    split, whole_number,
+    split, starts_with_digit, whole_number,
 };
 use crate::input::{Input, Line, on_line};
 use crate::output::tell;
@@ -17,10 +17,9 @@ use crate::store::Store;
 
 /// The whole file is held in memory, since it is checked before anything changes.
 const MAX_MEBIBYTES: usize = 256;
-/// A heading with one of these in it is that of a column of numbers.
-const WORDS_FOR_A_VALUE: [&str; 12] = [
-    "column", "count", "current", "high", "id", "larg", "last", "max", "num", "pos", "seq", "val",
-];
+/// A heading with a word that starts like one of these is that of a column of numbers.
+const WORDS_FOR_A_VALUE: &str =
+    "coalesce column count current greatest high id larg last max next num pos seq val";
 const COLUMNS: &str = "it must have two columns, a counter's name and the value to go past, or the \
                        file must have a header with the columns `name` and `past`";
 const IF_A_HEADING: &str = "if it is a heading, remove it, or make it `name,past`";
@@ -135,25 +134,31 @@ fn lacks_its_value(line: &Line, next_row: Option<&Line>) -> bool {
 
 fn has_value(line: &str) -> bool {
     let is_value = |cell: Cell| looks_numeric(&cell.text) || says_no_value(&cell.text);
-    let ends_in_number = |cells: Vec<Cell>| matches!(&cells[..], [_, last] if last.text.starts_with(|it: char| it.is_ascii_digit()));
+    let ends_in_number =
+        |cells: Vec<Cell>| matches!(&cells[..], [_, last] if starts_with_digit(&last.text));
     filled_cells(line).flatten().any(is_value) || filled_cells(line).any(ends_in_number)
 }
 
 /// Whether the line above the rows may be a bad row, for a counter that the store cannot know yet.
 /// Where the names have a folder, one without is no name.
 fn could_be_a_new_counter(line: &str, first_name: &str) -> bool {
-    let Some([_, value]) = filled_cells(line).find_map(|cells| <[Cell; 2]>::try_from(cells).ok())
-    else {
-        return matches!(Vec::from_iter(line.split_whitespace())[..], [_, value] if whole_number(value).is_ok());
+    let second_cell = filled_cells(line).find_map(|cells| cells.into_iter().nth(1));
+    let Some(value) = second_cell.map(|cell| cell.text.to_lowercase()) else {
+        let words = Vec::from_iter(line.split_whitespace());
+        return matches!(words[..], [_, value] if whole_number(value).is_ok());
     };
-    let value = value.text.to_lowercase();
-    let is_heading = |word: &str| {
+    if value.contains(|it: char| it.is_ascii_digit()) {
+        // Spreadsheets make up such headings.
+        return !value.starts_with("column");
+    }
+    let is_known = |word: &str| {
         WORDS_FOR_A_VALUE
-            .iter()
+            .split(' ')
             .any(|known| word.starts_with(known))
     };
-    !value.split(|it: char| !it.is_alphabetic()).any(is_heading)
-        && (!first_name.contains('/') || value.contains(|it: char| it.is_ascii_digit()))
+    let is_heading =
+        value.ends_with("_no") || value.split(|it: char| !it.is_alphabetic()).any(is_known);
+    !is_heading && !first_name.contains('/')
 }
 
 impl Columns {

@@ -34,12 +34,17 @@ impl Progress {
         self.distance(self.next, key) * PARTS_OF_SPAN > self.distance(self.origin(), self.end)
     }
 
+    /// Whether the counter was put on the far side of its start or of zero, to go on towards `key`.
+    pub fn has_wrapped_before(self, key: i128) -> bool {
+        let is_before = |value| self.distance(self.next, value) > 0;
+        self.is_far(key) && (is_before(self.start) || (is_before(0) && self.distance(0, key) >= 0))
+    }
+
     /// Whether the counter works its way towards `nearest_key`, and was not left behind it by an
     /// import. Going past that key would throw the values before it away for good.
     pub fn is_limited_by(self, nearest_key: i128) -> bool {
-        let has_passed = |key| self.distance(key, self.next) > 0;
-        let is_before_start = self.distance(self.next, self.start) > 0;
-        self.is_far(nearest_key) && (is_before_start || self.first_key.is_some_and(has_passed))
+        let has_keys_behind = (self.first_key).is_some_and(|key| self.distance(key, self.next) > 0);
+        self.has_wrapped_before(nearest_key) || (self.is_far(nearest_key) && has_keys_behind)
     }
 
     /// The share of the values up to `limit` that come before the next one, in percent.

@@ -17,7 +17,6 @@ use tokio_postgres::{AsyncMessage, Client, Config, SimpleQueryMessage};
 
 use crate::failure::{classify, may_work_without_tls};
 use crate::target::Target;
-use crate::tls_settings::CertificateCheck;
 
 /// The routines that warn of a cancelled wait for a standby, and of the second BEGIN with which the
 /// audit tests for that. The text is translated and the code is generic, so only the routine tells.
@@ -87,10 +86,8 @@ impl Target {
         let mut connected = config.connect(Clone::clone(&tls)).await;
         // As in libpq, `prefer` also gives way to a server that offers TLS and then refuses it.
         let prefers_tls = cfg!(feature = "_tls") && config.get_ssl_mode() == SslMode::Prefer;
-        // Unlike in libpq, a certificate that fails its check is no reason to give up encryption.
-        let checks_nothing = matches!(self.tls.certificate_check, CertificateCheck::Nothing);
         let gives_way = |error: &tokio_postgres::Error| {
-            may_work_without_tls(error) && (checks_nothing || error.code().is_some())
+            may_work_without_tls(error) && (self.tls.may_give_up || error.code().is_some())
         };
         if prefers_tls && connected.as_ref().is_err_and(gives_way) {
             connected = config

@@ -164,24 +164,10 @@ impl Options {
                 self.0.insert(key.into(), value);
             }
         }
-    }
-
-    /// Sets the mode that variables other than `PGSSLMODE` ask for. Call it after
-    /// [`fill_in`](Self::fill_in). A file from `PGSSLROOTCERT` may be meant for other servers than one on
-    /// this machine.
-    pub fn fill_in_mode(
-        &mut self,
-        may_be_for_others: bool,
-        variable: impl Fn(&str) -> Option<String>,
-    ) {
         let requires_tls = variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1'));
-        let mode = match self.get("sslrootcert") {
-            Some("system") => return,
-            _ if requires_tls => "require",
-            Some(_) if may_be_for_others => "prefer",
-            _ => return,
-        };
-        self.0.entry("sslmode".into()).or_insert(mode.into());
+        if requires_tls && self.get("sslrootcert") != Some("system") {
+            self.0.entry("sslmode".into()).or_insert("require".into());
+        }
     }
 
     /// A finding for each variable that psql would obey and the store does not. Call it after

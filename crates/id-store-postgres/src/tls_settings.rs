@@ -1,6 +1,6 @@
-//! What the TLS options mean. Pure.
+//! What the TLS options mean.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use id_core::{Error, ErrorKind, Result};
 use tokio_postgres::config::SslMode;
@@ -12,6 +12,8 @@ pub(crate) struct TlsSettings {
     /// Whether the driver asks for TLS, and whether it insists.
     pub mode: SslMode,
     pub certificate_check: CertificateCheck,
+    /// Whether, at `prefer`, a handshake that fails is a reason to go on without TLS.
+    pub may_give_up: bool,
     /// The files of the client's certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
     pub needs_tls_1_3: bool,
@@ -29,7 +31,14 @@ pub(crate) enum CertificateCheck {
 impl TlsSettings {
     /// Reads the options as libpq does, except that `verify-full` needs no file, that a file
     /// with no mode means `verify-ca`, and that no file in the home folder is read. TLS is never used on a Unix socket.
-    pub fn read(options: &Options, has_tcp_host: bool) -> Result<Self> {
+    ///
+    /// `root_may_be_for_others` says that the file is only from `PGSSLROOTCERT`, and the server is on
+    /// this machine. It then demands no more than it does of libpq.
+    pub fn read(
+        options: &Options,
+        has_tcp_host: bool,
+        root_may_be_for_others: bool,
+    ) -> Result<Self> {
         use CertificateCheck::{Issuer, IssuerAndHost, Nothing};
         let invalid = |problem| Err(Error::new(ErrorKind::InvalidInput, problem));
         let word = |key| options.get(key).map(|value| value.trim().to_lowercase());
@@ -43,6 +52,12 @@ impl TlsSettings {
             }
             (_, Some("system")) => return invalid("sslrootcert=system needs sslmode=verify-full"),
             (None | Some("allow" | "prefer"), None) => (SslMode::Prefer, Nothing),
+            (None | Some("allow" | "prefer"), Some(file)) if root_may_be_for_others => {
+                (SslMode::Prefer, Issuer(file.into()))
+            }
+            (Some("allow" | "prefer"), Some(file)) if !Path::new(file).exists() => {
+                (SslMode::Prefer, Nothing)
+            }
             (Some("allow" | "prefer"), Some(file)) => (SslMode::Prefer, Issuer(file.into())),
             (Some("require"), None) => (SslMode::Require, Nothing),
             (None | Some("require" | "verify-ca"), Some(file)) => {
@@ -76,6 +91,7 @@ impl TlsSettings {
         }
         Ok(Self {
             mode,
+            may_give_up: root_may_be_for_others || matches!(certificate_check, Nothing),
             certificate_check: if is_used { certificate_check } else { Nothing },
             identity: identity.filter(|_| is_used),
             needs_tls_1_3,

@@ -59,8 +59,9 @@ pub(crate) fn parse(
         (_, [Host::Tcp(name)]) => is_loopback(name),
         _ => true,
     };
-    options.fill_in_mode(!names_root_file && configs.iter().all(is_local), &variable);
-    let tls = TlsSettings::read(&options, configs.iter().any(is_tcp)).map_err(bad_url)?;
+    let root_may_be_for_others = !names_root_file && configs.iter().all(is_local);
+    let tls = TlsSettings::read(&options, configs.iter().any(is_tcp), root_may_be_for_others);
+    let tls = tls.map_err(bad_url)?;
     for config in &mut configs {
         config.ssl_mode(if is_tcp(config) {
             tls.mode

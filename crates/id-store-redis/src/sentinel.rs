@@ -21,7 +21,7 @@ use tokio::time::sleep;
 
 use crate::connection::Connection;
 use crate::errors::{driver_error, is_failed_login, is_unknown_command};
-use crate::peers;
+use crate::peers::{self, Hearing};
 use crate::recent::{HOLDS_FOR, Recent};
 use crate::tally::{FEWEST_FOR_A_MAJORITY, Tally, Vote};
 use crate::target::{Address, Target, Topology};
@@ -65,11 +65,8 @@ impl Panel {
         Ok(())
     }
 
-    /// Names each sentinel that is listed twice, or may be.
+    /// Names each sentinel that is listed twice or may be, and one that may be cut off unawares.
     pub async fn risks(&self) -> Vec<Finding> {
-        if self.sentinels.len() == 1 {
-            return Vec::new();
-        }
         let answers = self.ask_each().take_until(sleep(AUDIT_WAIT));
         let answers: Vec<Result<Vote>> = answers.collect().await;
         let mut tally = Tally::new(self.sentinels.len());
@@ -139,23 +136,23 @@ impl Sentinel {
         let target = &self.target;
         let ask = |session: SentinelSession| async move {
             // First, so that the name is at least as new as what it has heard.
-            let mut isolation = None;
+            let mut hearing = Hearing::default();
             if target.guards_against_partitions() {
-                isolation = peers::isolation(&session.connection, master)
+                hearing = peers::hearing(&session.connection, master)
                     .await
                     .map_err(explain)?;
             }
             let mut question = redis::cmd("SENTINEL");
             question.arg("GET-MASTER-ADDR-BY-NAME").arg(master);
             let primary = session.connection.ask(&question).await.map_err(explain)?;
-            Ok((session.id, isolation, primary))
+            Ok((session.id, hearing, primary))
         };
-        let (id, isolation, primary) = self.session.call(&name, connect, ask).await?;
+        let (id, hearing, primary) = self.session.call(&name, connect, ask).await?;
         match primary {
             Some((host, port)) => Ok(Vote {
                 sentinel: self.address.clone(),
                 id,
-                isolation: isolation.map(|error| error.with_context(&name)),
+                hearing,
                 primary: Address::Tcp { host, port },
             }),
             None => Err(unavailable(format!("{name}: that master was not found"))

@@ -3,6 +3,7 @@
 use id_core::store::Finding;
 use id_core::{Error, ErrorKind, Result};
 
+use crate::peers::Hearing;
 use crate::target::Address;
 
 /// With fewer sentinels, a majority would be lost with any one of them.
@@ -15,8 +16,7 @@ pub(crate) struct Vote {
     /// Its own ID, which is the same under any name. `None` if the user may not ask for it.
     pub id: Option<String>,
     pub primary: Address,
-    /// Why the sentinels that it does not hear could have replaced that primary.
-    pub isolation: Option<Error>,
+    pub hearing: Hearing,
 }
 
 pub(crate) struct Tally {
@@ -60,9 +60,15 @@ impl Tally {
     }
 
     /// Why the word of too few sentinels cannot be taken.
-    fn isolation(&self) -> Option<&Error> {
-        let mut isolations = self.votes.iter().filter_map(|vote| vote.isolation.as_ref());
-        (isolations.next()).filter(|_| self.sentinels() < FEWEST_FOR_A_MAJORITY)
+    fn isolation(&self) -> Option<Error> {
+        self.votes_of_too_few().find_map(|vote| {
+            let error = vote.hearing.isolation.clone()?;
+            Some(error.with_context(format!("sentinel {}", vote.sentinel)))
+        })
+    }
+
+    fn votes_of_too_few(&self) -> impl Iterator<Item = &Vote> {
+        (self.votes.iter()).filter(|_| self.sentinels() < FEWEST_FOR_A_MAJORITY)
     }
 
     pub fn named_by_majority(&self) -> Option<&Address> {
@@ -76,7 +82,7 @@ impl Tally {
 
     pub fn no_majority(&self) -> Error {
         if let Some(isolation) = self.isolation() {
-            return isolation.clone();
+            return isolation;
         }
         if self.votes.is_empty()
             && let Some(failure) = self
@@ -116,7 +122,14 @@ impl Tally {
             )
         };
         let mut risks: Vec<Finding> = self.aliases.iter().map(listed_twice).collect();
-        if self.votes.iter().any(|vote| vote.id.is_none()) {
+        if (self.votes_of_too_few()).any(|vote| vote.hearing.knows_no_other) {
+            risks.push(Finding::new(
+                "its URL lists fewer than three sentinels, and one of them knows no other. If there \
+                 are others, it cannot notice a network partition, in which IDs can repeat",
+                "run three or more, and list them all in every client's URL",
+            ));
+        }
+        if self.listed > 1 && self.votes.iter().any(|vote| vote.id.is_none()) {
             risks.push(Finding::new(
                 "it was not checked whether a sentinel is listed under two names, because the user \
                  may not run SENTINEL MYID",

@@ -50,6 +50,15 @@ impl Sentinel {
         Redis::launch(settings, true)
     }
 
+    /// Waits until this many other sentinels have answered that one's pings.
+    pub fn wait_for_others(sentinel: &Redis, count: usize) {
+        wait_until("the sentinel hears the others", || {
+            let others = sentinel.cli("SENTINEL SENTINELS ids");
+            others.matches("last-ping-sent\n0\n").count() == count
+                && !others.contains("disconnected")
+        });
+    }
+
     /// The URL, with no options.
     pub fn url(&self) -> String {
         format!("redis+sentinel://127.0.0.1:{}/ids", self.sentinel.port())

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use crate::{Port, Proxy, Redis, wait_until};
+use crate::{Port, Proxy, Redis, Sentinel, wait_until};
 
 /// The address that each side's connections come from, by which a proxy tells the sides apart.
 pub(super) const MINORITY: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
@@ -59,11 +59,12 @@ impl Partition {
         };
         let sentinels = [MINORITY, MAJORITY, MAJORITY].map(|it| Member::start(it, true, settings));
         for Member { redis, .. } in &sentinels {
-            wait_until("the sentinel knows the replica and the others", || {
-                let knows = |question, answer| redis.cli(question).contains(answer);
-                knows("SENTINEL REPLICAS ids", "master-link-status\nok")
-                    && knows("SENTINEL MASTER ids", "num-other-sentinels\n2")
+            wait_until("the sentinel knows the replica", || {
+                redis
+                    .cli("SENTINEL REPLICAS ids")
+                    .contains("master-link-status\nok")
             });
+            Sentinel::wait_for_others(redis, 2);
         }
         // A client cannot choose the address that it comes from. So these lead it past the
         // primary's proxy, which would take it for one of the other side.

@@ -203,10 +203,12 @@ async fn postgres_keeps_to_a_root_certificate_that_is_named_with_no_mode() {
         .await;
 
         // A variable that is meant for other servers does not lock a local one out.
-        let mut drawer = Command::new(env!("CARGO_BIN_EXE_drawer"));
-        drawer.args([&format!("{driver}{}", plain.url()), "hilo", "--count=1"]);
-        let drawer = drawer.env("PGSSLROOTCERT", &good).output().unwrap();
-        assert!(drawer.status.success(), "{drawer:?}");
+        for server in [&plain, &secure] {
+            let mut drawer = Command::new(env!("CARGO_BIN_EXE_drawer"));
+            drawer.args([&format!("{driver}{}", server.url()), "hilo", "--count=1"]);
+            let drawer = drawer.env("PGSSLROOTCERT", &bad).output().unwrap();
+            assert!(drawer.status.success(), "{drawer:?}");
+        }
     }
     let ignored = connect(&format!(
         "{SQLX}{}?sslmode=require&sslrootcert={bad}",

@@ -59,6 +59,8 @@ fn a_bad_first_row_for_a_new_counter_is_refused() {
         "acme,12a",
         "acme;ORD-122",
         "acme,unknown",
+        "acme,NUM-0012",
+        "acme,x12,y",
         "acme,#REF!",
         "acme,-",
         "acme 12",
@@ -71,6 +73,8 @@ fn a_bad_first_row_for_a_new_counter_is_refused() {
     }
     for heading in [
         "tenant,largest",
+        "tenant,coalesce",
+        "tenant,invoice_no",
         "?column?\tmax",
         "Column1;Column2",
         "Export",

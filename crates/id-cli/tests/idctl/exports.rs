@@ -104,7 +104,17 @@ fn every_table_that_psql_draws_is_read() {
 fn no_row_is_skipped_or_read_from_the_wrong_column_in_silence() {
     let shell = Shell::new(None);
     for (line, export, cause) in [
-        ("decode", "12a\nID", "line 1: "),
+        ("decode", "12a\nid\nID", "line 1: "),
+        (
+            "decode --column id",
+            "id\ttext\nID\t\"a\nID\tb\"\n",
+            "line 2: a quote",
+        ),
+        (
+            "decode --column id",
+            "n,id,x\n1,234,ID,\n",
+            "line 2: it has more columns",
+        ),
         ("decode", "id\n#N/A\nID", "line 2: "),
         (
             "decode --column id",

@@ -93,6 +93,7 @@ fn an_export_is_read_as_decode_reads_it() {
         assert!(run("", several, 1).1.contains("--column"));
         for (options, export) in [
             ("--column key", several),
+            ("", "Sheet1\n\nuser2_id\nVALUE\n"),
             ("", "Orders of May\n\nkey\nVALUE\n"),
             ("", "https://shop.example/orders/VALUE/?tab=lines\n"),
             (&format!("https://shop.example/orders/{value}"), ""),
@@ -100,9 +101,9 @@ fn an_export_is_read_as_decode_reads_it() {
             assert_eq!(run(options, export, 0).0, format!("{result}\n"), "{export}");
         }
         for bad in [
-            "ord_hybftn67e4id",
             "41id",
-            "ord_hybftnxxexxeid",
+            &format!("{}id", &value[..value.len().min(9)]),
+            &format!("{value} {value}"),
             "https://shop.example/id",
             "NULL",
         ] {

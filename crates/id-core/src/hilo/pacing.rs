@@ -127,5 +127,5 @@ fn off_pace(problem: String, ceiling: i64) -> Error {
     Error::invalid(format!(
         "{problem} {ceiling}, where a paced counter's IDs are now (the microseconds since 2025)"
     ))
-    .with_remedy("create the counter with manual recovery, or on a trusted store")
+    .with_remedy("create the counter with manual recovery, or on a store with durability=trusted")
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 /// Modules in one row may not import each other.
 const LAYERS: &[&[&str]] = &[
-    &["error", "clock", "stats", "lock", "as_string"],
-    &["setting", "retry", "shard", "fork"],
+    &["error", "clock", "lock", "as_string"],
+    &["setting", "retry", "shard", "fork", "stats"],
     &["config", "supervisor"],
     &["store"],
     &["model"],

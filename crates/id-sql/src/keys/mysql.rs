@@ -22,6 +22,8 @@ impl Server for MySql {
     fn look(&self, statements: Vec<String>, limit: Duration) -> Vec<String> {
         let begin = vec![
             settings(limit),
+            // These decide how the catalogs quote a sequence's name.
+            "SET SESSION sql_mode = 'STRICT_ALL_TABLES', sql_quote_show_create = 1".into(),
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ".into(),
             "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY".into(),
         ];

@@ -21,8 +21,13 @@ pub(super) async fn read(
 ) -> Result<Catalog> {
     let lines = link.ask(server, queries(request)).await?;
     let mut sequences = BTreeSet::new();
-    for mut fields in lines_of(&lines, "sequence") {
-        sequences.insert((name(&mut fields)?, name(&mut fields)?));
+    let mut views = HashSet::new();
+    for mut fields in lines_of(&lines, "table") {
+        let (schema, table) = (name(&mut fields)?, name(&mut fields)?);
+        match fields.word() {
+            "VIEW" => views.insert(table),
+            _ => sequences.insert((schema, table)),
+        };
     }
     let mut later_columns = HashSet::new();
     for mut fields in lines_of(&lines, "later") {
@@ -33,6 +38,9 @@ pub(super) async fn read(
     for mut fields in lines_of(&lines, "column") {
         let schema = name(&mut fields)?;
         let table = name(&mut fields)?;
+        if views.contains(&table) {
+            continue;
+        }
         let column = name(&mut fields)?;
         let is_auto_increment = fields.flag();
         let index = fields.word();
@@ -54,7 +62,13 @@ pub(super) async fn read(
                 sequences.insert((schema, name));
                 Source::Sequence(counter_name)
             }
-            None if default.contains("nextval(") => Source::Computed,
+            None if default.contains("nextval(") => {
+                let mut names = sequences
+                    .iter()
+                    .map(|(schema, name)| qualified(Some(schema), name));
+                let used = names.find(|name| default.contains(&format!("nextval({name})")));
+                Source::Computed(used.unwrap_or_default())
+            }
             None => Source::Unknown,
         };
         catalog.columns.push(Column {
@@ -103,8 +117,8 @@ fn queries(request: &Request) -> Vec<String> {
             request.table_to_pair().map_or("NULL".into(), text)
         ),
         format!(
-            "SELECT {} FROM information_schema.TABLES WHERE TABLE_SCHEMA = {schema} AND TABLE_TYPE = 'SEQUENCE'",
-            line("sequence", &[&of_schema, &of_table])
+            "SELECT {} FROM information_schema.TABLES WHERE TABLE_SCHEMA = {schema} AND TABLE_TYPE IN ('SEQUENCE', 'VIEW')",
+            line("table", &[&of_schema, &of_table, "TABLE_TYPE"])
         ),
         // The columns that lead no index. InnoDB has no AUTO_INCREMENT among them.
         format!(

@@ -44,8 +44,8 @@ pub(super) enum Source {
     Sequence(String),
     /// Its default may call this one, in a way that the catalogs do not show.
     Perhaps(String),
-    /// Its default makes other numbers out of a sequence's.
-    Computed,
+    /// Its default makes other values out of this one's.
+    Computed(String),
     Unknown,
 }
 
@@ -56,23 +56,30 @@ pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
         mut columns,
         auto_increments: mut keys,
     } = catalog;
-    columns.retain(|column| largest_of_type(&column.sql_type).is_some());
+    let is_integer = |column: &Column| largest_of_type(&column.sql_type).is_some();
+    // These are listed on their own, even if another column can be compared with them.
+    let uncompared =
+        HashSet::<_>::from_iter(columns.iter().filter_map(|column| match &column.source {
+            Source::Computed(name) => Some(name.clone()),
+            Source::Sequence(name) if !is_integer(column) => Some(name.clone()),
+            _ => None,
+        }));
+    columns.retain(is_integer);
     let mut pairs = Vec::new();
     for column in &columns {
         let (name, guess) = match &column.source {
             Source::Sequence(name) => (name, None),
             Source::Perhaps(name) => (name, Some(Guess::ByDefault)),
-            Source::Computed | Source::Unknown => continue,
+            Source::Computed(_) | Source::Unknown => continue,
         };
         pairs.extend(sequences.get(name).map(|it| (it, column, guess)));
     }
-    let paired = HashSet::<&str>::from_iter(pairs.iter().map(|(it, ..)| &*it.counter.name));
-    let mut unpaired = sequences.values().collect::<Vec<_>>();
-    unpaired.retain(|sequence| !paired.contains(&*sequence.counter.name));
-    pairs.extend(by_name(&unpaired, &columns));
+    let mut free = unpaired(&sequences, &pairs);
+    free.retain(|sequence| !uncompared.contains(&sequence.counter.name));
+    pairs.extend(by_name(&free, &columns));
 
     let is_named = |sequence: &Sequence| request.sequence.as_ref() == Some(&sequence.name);
-    let is_requested = |(sequence, column, _): &(&Sequence, &Column, _)| {
+    let is_requested = |(sequence, column, _): &Pair<'_>| {
         is_named(sequence) && request.selects(&column.schema, &column.table, Some(&column.name))
     };
     if let (Some(name), Some(table)) = (&request.sequence, &request.table)
@@ -82,8 +89,6 @@ pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
         pairs.push((find_sequence(&sequences, name, column)?, column, None));
     }
 
-    let paired = HashSet::<&str>::from_iter(pairs.iter().map(|(it, ..)| &*it.counter.name));
-    unpaired.retain(|sequence| !paired.contains(&*sequence.counter.name));
     for pair in &pairs {
         let (sequence, column, guess) = *pair;
         keys.push(Key {
@@ -91,15 +96,24 @@ pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
             ..key_of(sequence, column)
         });
     }
-    keys.extend(unpaired.into_iter().map(alone));
+    let mut on_their_own = unpaired(&sequences, &pairs);
+    on_their_own.retain(|sequence| !uncompared.contains(&sequence.counter.name));
+    on_their_own.extend(uncompared.iter().filter_map(|name| sequences.get(name)));
+    keys.extend(on_their_own.into_iter().map(alone));
     Ok(keys)
 }
 
+type Pair<'a> = (&'a Sequence, &'a Column, Option<Guess>);
+
+fn unpaired<'a>(sequences: &'a HashMap<String, Sequence>, pairs: &[Pair<'_>]) -> Vec<&'a Sequence> {
+    let paired = HashSet::<&str>::from_iter(pairs.iter().map(|(it, ..)| &*it.counter.name));
+    (sequences.values())
+        .filter(|it| !paired.contains(&*it.counter.name))
+        .collect()
+}
+
 /// Pairs `orders_seq` and `orders_id_seq` with the primary key of `orders`, if that has no sequence.
-fn by_name<'a>(
-    sequences: &[&'a Sequence],
-    columns: &'a [Column],
-) -> Vec<(&'a Sequence, &'a Column, Option<Guess>)> {
+fn by_name<'a>(sequences: &[&'a Sequence], columns: &'a [Column]) -> Vec<Pair<'a>> {
     let mut named = HashMap::<_, Vec<&Sequence>>::new();
     for &sequence in sequences {
         let place = (&sequence.schema, sequence.name.to_lowercase());

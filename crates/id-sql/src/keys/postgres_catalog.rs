@@ -74,25 +74,28 @@ fn select_columns(table_to_pair: Option<&str>) -> String {
         owned_sequence("a"),
         default_of("a")
     );
-    let of_default = format!(
-        "(SELECT format('%s %s', CASE WHEN sequence IS NULL THEN EXISTS (SELECT {DEPENDENCIES}) END, \
-             CASE WHEN text ~ {} THEN 'smallint' WHEN text ~ {} THEN 'integer' END) FROM {})",
+    let computed_from = format!(
+        "CASE WHEN sequence IS NULL THEN (SELECT (SELECT refobjid {DEPENDENCIES} LIMIT 1) FROM {}) END",
+        default_of("a")
+    );
+    let cast = format!(
+        "(SELECT CASE WHEN text ~ {} THEN 'smallint' WHEN text ~ {} THEN 'integer' END FROM {})",
         literal(r"^int2\(|\)::smallint\M"),
         literal(r"^int4\(|\)::integer\M"),
         default_of("key")
     );
     format!(
-        "SELECT format('column %s %s %s %s %s %s %s %s %s %s %s', attrelid, {}, {}, sequence, perhaps, \
-             coalesce({of_default}, ' '), is_primary IS NOT NULL, is_primary, \
+        "SELECT format('column %s %s %s %s %s %s %s %s %s %s %s %s', attrelid, {}, {}, sequence, perhaps, \
+             computed_from, {cast}, is_primary IS NOT NULL, is_primary, \
              {} AND has_column_privilege(attrelid, attnum, 'SELECT'), row_security_active(attrelid), {}) AS line \
-         FROM (SELECT *, {perhaps} AS perhaps, (SELECT bool_or(indisprimary) FROM pg_index \
+         FROM (SELECT *, {perhaps} AS perhaps, {computed_from} AS computed_from, (SELECT bool_or(indisprimary) FROM pg_index \
                  WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum \
                      AND indpred IS NULL) AS is_primary \
              FROM (SELECT a.*, {} AS sequence FROM ({candidates}) AS candidate, LATERAL (\
                  SELECT attrelid, attnum, attname, atttypid, atttypmod, attinhcount, atthasdef, attidentity, attgenerated \
                  FROM pg_attribute WHERE attrelid = candidate.attrelid AND attnum = candidate.attnum LIMIT 1) AS a \
              OFFSET 0) AS a OFFSET 0) AS key \
-         WHERE (sequence IS NOT NULL OR perhaps IS NOT NULL OR is_primary OR {is_to_pair}) AND {} \
+         WHERE (coalesce(sequence, perhaps, computed_from) IS NOT NULL OR is_primary OR {is_to_pair}) AND {} \
              AND (attinhcount = 0 OR NOT EXISTS (\
                  SELECT FROM pg_inherits WHERE inhrelid = key.attrelid AND key.sequence = (\
                      SELECT {} FROM pg_attribute AS parent \
@@ -197,9 +200,9 @@ fn read_column(mut fields: Fields<'_>, counter_names: &HashMap<u32, String>) -> 
     let column = name(&mut fields)?;
     // A sequence that was created between the two queries is not known.
     let mut sequence = || counter_names.get(&fields.optional()?).cloned();
-    let source = match (sequence(), sequence(), fields.flag()) {
+    let source = match (sequence(), sequence(), sequence()) {
         (Some(certain), ..) => Source::Sequence(certain),
-        (_, _, true) => Source::Computed,
+        (_, _, Some(used)) => Source::Computed(used),
         (_, Some(perhaps), _) => Source::Perhaps(perhaps),
         _ => Source::Unknown,
     };

@@ -46,7 +46,12 @@ pub(super) async fn raise(
     } else if !server.may_raise(key, next, past) {
         for_another_role(server, key, next, past)
     } else if request.raise == Raise::DryRun {
-        format!("would be raised past {furthest}")
+        let moved = due.and_then(Entry::progress).map(|it| Progress {
+            next: past + it.step,
+            ..it
+        });
+        let used = moved.map_or(0.0, |it| it.percent_used(key.limit));
+        format!("would be raised past {furthest}, and then be {used:.0}% used")
     } else {
         match server.raise(link, key, next, past).await? {
             Ok(()) => {
@@ -93,22 +98,40 @@ fn position_past(key: i128, next: i128, step: i128) -> i128 {
 }
 
 fn objection(request: &Request, served: &[Entry], furthest: i128, past: i128) -> Option<String> {
+    let is_needed = served.iter().any(|entry| entry.key_ahead().is_some());
+    let firsts = served.iter().filter_map(|entry| entry.reading.first);
+    let first_key = firsts.min_by_key(|key| key * served[0].key.counter.step.signum());
     for entry in served {
-        let Key { schema, table, .. } = &entry.key;
+        let Key {
+            schema,
+            table,
+            counter,
+            ..
+        } = &entry.key;
         if let Some(hindrance) = &entry.key.hindrance {
             return Some(format!(
                 "it also serves {schema}.{table}, which is unreadable: {hindrance}"
             ));
         }
-        let Some(progress) = entry.progress().filter(|_| request.table.is_none()) else {
+        let Some(progress) = entry.progress().map(|it| Progress { first_key, ..it }) else {
             continue;
         };
-        // One stray key must not use a counter up.
         let next = past + progress.step;
+        if !is_needed
+            && (progress.has_wrapped_before(furthest) || counter.is_beyond(next, entry.limit()))
+        {
+            return Some(format!(
+                "going past {furthest} would throw away the values that it has left"
+            ));
+        }
+        // One stray key must not use a counter up.
         let used = Progress { next, ..progress }.percent_used(entry.limit());
-        let off_step = entry.key_off_step().and(entry.reading.off_step);
-        let is_far = off_step.is_some_and(|(nearest, _)| progress.is_limited_by(nearest));
-        if used >= request.warn_at || is_far {
+        let nearest = entry.key_ahead().and(entry.reading.nearest);
+        let may_be_stray = match nearest {
+            Some(key) => progress.is_limited_by(key),
+            None => !is_needed && progress.is_far(furthest),
+        };
+        if (used >= request.warn_at || may_be_stray) && request.table.is_none() {
             return Some(format!(
                 "going past {furthest} would leave it {used:.0}% used. If that key is no stray, \
                  name the table with --table"

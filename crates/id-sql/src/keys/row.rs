@@ -66,7 +66,7 @@ fn of_pairing(entry: &Entry) -> Option<String> {
     let sequence = entry.key.sequence.as_ref()?;
     let paired = match guess {
         _ if column.is_none() => {
-            return Some("no integer column is known to hold its values".into());
+            return Some("its values go to no known integer column, or not only there".into());
         }
         Some(Guess::ByName) => format!("paired with {sequence} by its name"),
         Some(Guess::ByDefault) => format!("paired with {sequence}, which its default may call"),

@@ -88,7 +88,7 @@ impl Entry {
     }
 
     /// The furthest key that exists and that the counter can still give.
-    fn key_ahead(&self) -> Option<i128> {
+    pub fn key_ahead(&self) -> Option<i128> {
         let next = self.next_at_risk()?;
         (self.reading.largest).filter(|&largest| !self.key.counter.is_beyond(next, largest))
     }
@@ -96,9 +96,14 @@ impl Entry {
     /// The furthest key that another node gave, or that is in a block which Hibernate has yet to take.
     pub fn key_off_step(&self) -> Option<i128> {
         let Key { counter, .. } = &self.key;
-        let position = self.next_at_risk()? - counter.step;
+        let next = self
+            .reading
+            .next
+            .filter(|_| !self.may_repeat() && !self.seems_unrelated())?;
         let (_, furthest) = self.reading.off_step?;
-        counter.is_beyond(furthest, position).then_some(furthest)
+        let is_before_limit =
+            (self.limiting_key()).is_none_or(|key| counter.is_beyond(key, furthest));
+        (is_before_limit && counter.is_beyond(furthest, next - counter.step)).then_some(furthest)
     }
 
     /// The first value that MariaDB may still hold in its cache, or else the next one.

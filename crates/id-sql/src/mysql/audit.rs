@@ -10,10 +10,13 @@ const SEES_ALL_CONNECTIONS: &str = "EXISTS (SELECT 1 FROM information_schema.USE
      WHERE PRIVILEGE_TYPE = 'PROCESS' AND REPLACE(GRANTEE, '''', '') = CURRENT_USER())";
 
 const FOR_A_REPLICA_THAT_LAGS: &str = "if the rows that get the IDs are on this server, and it is \
-     no cluster, set the durability to colocated. If not, make sure that only a replica with every commit \
+     no cluster, use durability=colocated. If not, make sure that only a replica with every commit \
      can be promoted. Semi-synchronous replication without a timeout does that, except that on \
      MariaDB, KILL QUERY makes a waiting commit succeed in silence. Otherwise advance every counter \
      after a failover, before any client starts";
+
+const NO_PLAIN_COPY: &str = "as a replica it would filter commits or apply them out of order, and IDs \
+     can repeat if such a replica is promoted";
 
 pub(super) fn select_if(condition: &str) -> Vec<String> {
     vec![format!(
@@ -91,13 +94,13 @@ pub(super) fn copy_checks() -> Vec<Check> {
                 has_rule("global_filters"),
                 has_rule("filters")
             ),
-            problem: "as a replica it would filter commits, and IDs can repeat if such a replica is promoted",
+            problem: NO_PLAIN_COPY,
             fix: "on each server that can be promoted, remove the replicate_* filters".into(),
         },
         Check {
             subject: "the order of its replication",
             condition: "FALSE /*!80026 OR @@replica_parallel_workers > 1 AND NOT @@replica_preserve_commit_order */".into(),
-            problem: "as a replica it would apply commits out of order, and IDs can repeat if such a replica is promoted",
+            problem: NO_PLAIN_COPY,
             fix: "on each server that can be promoted, set replica_preserve_commit_order = ON".into(),
         },
     ]

@@ -75,8 +75,8 @@ impl MySql {
             let problem = "durability=guarded cannot work on MySQL, because nothing there shows \
                            that a restart or a failover has lost a commit";
             return Err(Error::new(ErrorKind::Refused, problem).with_remedy(
-                "leave the durability out if the rows that get the IDs are on this server, or set it \
-                 to trusted on a server that loses no commit",
+                "leave the durability out if the rows that get the IDs are on this server, or use \
+                 durability=trusted on a server that loses no commit",
             ));
         }
         Ok(Self {

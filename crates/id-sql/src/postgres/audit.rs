@@ -11,7 +11,7 @@ const IS_NEON: &str = "coalesce(current_setting('neon.timeline_id', true), '') <
 
 /// What to do about a server on which guarded counters would not notice a loss.
 pub(super) const USE_TRUSTED: &str = "leave the durability out if the rows that get the IDs are in \
-     this database. If not, set it to trusted, and after each restore run `idctl advance` on \
+     this database. If not, use durability=trusted, and after each restore run `idctl advance` on \
      every counter before any client starts";
 
 /// The servers that can go back to an earlier state and keep their incarnation.
@@ -83,7 +83,9 @@ pub(super) fn checks(server: &Postgres) -> Vec<Check> {
             ),
             problem: "the role anon or authenticated may write the table, so a visitor to a web \
                       API such as Supabase's can set a counter back",
-            fix: format!("REVOKE ALL ON {table} FROM anon, authenticated"),
+            fix: format!(
+                "REVOKE ALL ON {table} FROM anon, authenticated -- and each role that they inherit from"
+            ),
         },
     ];
     checks.extend(match server.colocation.durability() {
@@ -112,8 +114,8 @@ fn logical_replication() -> Check {
 }
 
 const FOR_A_STANDBY_THAT_LAGS: &str = "if the rows that get the IDs are in this database, \
-     set the durability to colocated. If not, replicate synchronously, or create the counters as \
-     guarded, which does not cover ExternalIds";
+     use durability=colocated. If not, replicate synchronously, or create the counters with \
+     durability=guarded, which does not cover ExternalIds";
 
 /// The standbys whose promotion could lose a commit.
 pub(super) fn standby_checks() -> Vec<Check> {

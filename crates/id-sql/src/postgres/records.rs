@@ -12,9 +12,12 @@ use crate::batch::{Batch, Committed, Effect};
 use crate::dialect::PAGE;
 use crate::lines::{FORMAT, Fields, lines_of, unexpected_reply};
 
-/// The line `role NAME` for each role under which a web API such as Supabase's serves its visitors.
-pub(super) const SELECT_VISITORS: &str = "SELECT 'role ' || rolname AS line FROM pg_roles \
-     WHERE rolname IN ('anon', 'authenticated') AND rolname <> current_user";
+/// The line `role NAME` for each role under which a web API such as Supabase's serves its visitors,
+/// and each whose privileges they inherit.
+pub(super) const SELECT_VISITORS: &str = "SELECT DISTINCT 'role ' || role.rolname AS line \
+     FROM pg_roles AS role, pg_roles AS visitor \
+     WHERE visitor.rolname IN ('anon', 'authenticated') AND NOT visitor.rolsuper \
+         AND pg_has_role(visitor.oid, role.oid, 'USAGE') AND role.rolname <> current_user";
 
 /// Concurrent `CREATE TABLE IF NOT EXISTS` fails without the lock. Default privileges can give every
 /// new table to all roles, or to the `visitors`, who could then set a counter back.

@@ -207,7 +207,9 @@ impl ExternalSource for Source {
     fn how_to_raise(&self) -> Option<String> {
         let commands = self.at.raise_commands().join(" and ");
         (!commands.is_empty()).then(|| {
-            format!("run {commands}, which says whether to move it past them, and with --yes does so safely")
+            format!(
+                "run {commands}, which says whether to move it past them, and with --yes does so"
+            )
         })
     }
 }

@@ -45,8 +45,8 @@ async fn default_privileges_give_strangers_no_new_table() {
     let postgres = Postgres::start("");
     let url = postgres.url();
     postgres.sql(
-        "CREATE ROLE anon; CREATE ROLE authenticated; CREATE ROLE app;
-        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, anon, authenticated, app",
+        "CREATE ROLE anon; CREATE ROLE authenticated; CREATE ROLE app; CREATE ROLE web ROLE anon;
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, anon, authenticated, app, web",
     );
     let check_and_drop = || {
         let privileged = "SELECT rolname FROM pg_roles WHERE rolname IN ('anon', 'authenticated', 'app') \

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use id_core::ErrorKind::{Refused, Unavailable};
 use id_core::HiLo;
-use integration_tests::{Port, Proxy, Redis, Sentinel, wait_until};
+use integration_tests::{Port, Proxy, Redis, Sentinel};
 
 use super::{assert_says, findings};
 use crate::support::{connect, first_id, orders, refuses};
@@ -104,17 +104,16 @@ async fn a_password_that_most_sentinels_refuse_is_no_passing_fault() {
 /// Sentinels that know each other.
 fn group_of<const N: usize>(primary: &Redis) -> [Redis; N] {
     let sentinels = [(); N].map(|()| sentinel_of(primary, ""));
-    let count = format!("num-other-sentinels\n{}", N - 1);
-    wait_until("they know each other", || {
-        (sentinels.iter()).all(|it| it.cli("SENTINEL MASTER ids").contains(&count))
-    });
+    for sentinel in &sentinels {
+        Sentinel::wait_for_others(sentinel, N - 1);
+    }
     sentinels
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_listed_sentinel_counts_unless_the_others_could_outvote_it() {
     let primary = Redis::start("");
-    let [listed, second, third] = group_of(&primary);
+    let [mut listed, second, third] = group_of(&primary);
     let aliases = [(); 2].map(|()| Proxy::start(listed.port(), Duration::ZERO));
     let alone = url(&[listed.port()]);
     let thrice = url(&[listed.port(), aliases[0].port(), aliases[1].port()]);
@@ -133,10 +132,12 @@ async fn one_listed_sentinel_counts_unless_the_others_could_outvote_it() {
         )
         .await;
     }
+    listed.restart();
+    refuses(&alone, Unavailable, &["2 of the 3 sentinels"]).await;
     let accepted = findings(&format!("{alone}?accept_risk=true")).await;
     assert_says(&accepted, &["accept_risk=true", "partition"]);
     listed.cli("SENTINEL RESET ids");
-    assert!(first_id(&alone).await.unwrap() > 0);
+    assert_says(&findings(&alone).await, &["knows no other"]);
 }
 
 #[tokio::test]

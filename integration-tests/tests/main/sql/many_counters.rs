@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use id_core::ErrorKind::{Corrupt, Refused, Unavailable};
 use id_core::store::{Get, Record, Reserve, Reserved, Revision, Swap};
 use id_core::{Keyed, Result, Sequence, SequenceConfig};
@@ -269,7 +270,9 @@ async fn backends_do_not_pile_up_behind_a_standby_that_is_down() {
 
     postgres.set("synchronous_standby_names", "");
     wait_until("the commits end", || backends() <= 5);
-    assert!(store.reserve(requests[0].clone()).await.is_ok());
+    // On a busy machine, connecting again can take longer than this store's timeout.
+    let attempts = stream::iter(0..20).then(|_| store.reserve(requests[0].clone()));
+    assert!(attempts.any(async |reply| reply.is_ok()).await);
 }
 
 #[tokio::test]

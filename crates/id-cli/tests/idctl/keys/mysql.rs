@@ -149,7 +149,8 @@ fn a_column_that_draws_from_a_sequence_is_checked_and_a_text_that_looks_like_one
         "CREATE TABLE f_block (id bigint PRIMARY KEY); CREATE SEQUENCE f_block_seq; INSERT INTO f_block VALUES (14);
         CREATE SEQUENCE g_alone;
         CREATE SEQUENCE small MAXVALUE 100; CREATE TABLE h_small (id int DEFAULT (CAST(NEXTVAL(small) AS SIGNED)));
-        INSERT INTO h_small VALUES ()",
+        INSERT INTO h_small VALUES (); CREATE VIEW seen AS SELECT id FROM a_behind;
+        SET GLOBAL sql_mode = 'ANSI_QUOTES', sql_quote_show_create = 0",
     );
     let found = rows(&url, &[]);
     assert_eq!(

@@ -107,7 +107,7 @@ fn each_state_and_each_limit() {
         ]
     );
     assert_row(&found, "keys", "nearing-end", "limited by other.refs.key");
-    assert_row(&found, "for_text", "unchecked", "no integer column");
+    assert_row(&found, "for_text", "unchecked", "no known integer column");
     assert_row(&rows(&url, &["--warn-at", "80%"]), "keys", "ready", "");
 }
 
