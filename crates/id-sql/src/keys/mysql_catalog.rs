@@ -105,7 +105,8 @@ fn queries(request: &Request) -> Vec<String> {
         &of_column,
         is_auto_increment,
         "COLUMN_KEY",
-        &hex("COLUMN_DEFAULT"),
+        // MySQL has no sequences, and would show a text that looks like a call without its quotes.
+        &hex("IF(FALSE /*M! OR TRUE */, COLUMN_DEFAULT, '')"),
         "COLUMN_TYPE",
     ];
     vec![
