@@ -3,8 +3,8 @@
 use std::fmt;
 
 use id_core::ErrorKind::Refused;
-use id_core::HiSource;
 use id_core::store::async_trait;
+use id_core::{Durability, HiSource};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, Settings, SqlStore};
 use id_store_sqlx::SqlxStore;
 use integration_tests::Postgres;
@@ -68,19 +68,21 @@ async fn a_refusal_names_the_way_to_accept_the_risk_that_its_user_has() {
     let url = postgres.url();
     first_id(&url).await.unwrap();
     postgres.sql("ALTER TABLE id_records SET UNLOGGED");
-    refuses(&url, Refused, &["add accept_risk=true"]).await;
+    refuses(
+        &format!("{url}?durability=colocated"),
+        Refused,
+        &["add accept_risk=true"],
+    )
+    .await;
     let pool = sqlx::PgPool::connect_lazy(&url).unwrap();
+    let builder = SqlxStore::builder().durability(Durability::Colocated);
     let error = fails(
-        SqlxStore::postgres(&pool).await,
+        builder.clone().postgres(&pool).await,
         Refused,
         &["accept_risk(true)"],
     );
     assert!(!error.to_string().contains("URL"), "{error}");
-    SqlxStore::builder()
-        .accept_risk(true)
-        .postgres(&pool)
-        .await
-        .unwrap();
+    builder.accept_risk(true).postgres(&pool).await.unwrap();
 }
 
 #[tokio::test]
