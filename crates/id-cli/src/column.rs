@@ -2,7 +2,7 @@
 //!
 //! No error of this file's repeats the input, since that may be a secret, pasted in the wrong place.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 
 use crate::exports::{
     Cell, DELIMITERS, MAX_HEADINGS, filled_cells, is_bar, is_decoration, is_scientific,
@@ -48,30 +48,62 @@ fn read_only_one<T>(
         let cell = on_line(number, only_cell(&text, |cell| parse(cell).is_ok()))?;
         let value = match parse(&cell) {
             Err(error) if !has_data && !looks_numeric(&cell) && headings.len() < MAX_HEADINGS => {
-                headings.push((number, error, text));
+                headings.push(Heading {
+                    number,
+                    text,
+                    error,
+                });
                 continue;
             }
             value => on_line(number, value)?,
         };
-        let last_heading = headings.last().map(|(number, ..)| *number);
-        for (number, error, heading) in headings.drain(..) {
-            let word = heading.trim_matches(|it: char| {
-                it.is_whitespace() || it == '"' || DELIMITERS.contains(&it)
-            });
-            let is_bad_value = word.split_whitespace().all(|it| parse(it).is_ok())
-                || (is_like_a_value(word, &cell)
-                    && (Some(number) == last_heading || starts_with_digit(word)));
-            ensure!(
-                !is_bad_value,
-                "line {number}: {error}. If it is a heading, remove it, or name it with --column"
-            );
-            tell(format!("line {number} is taken for a heading"));
-        }
+        pass_over(std::mem::take(&mut headings), &cell, |word| {
+            parse(word).is_ok()
+        })?;
         has_data = true;
         on_line(number, handle(value))?;
     }
     // With no value after it, it was no heading.
-    (headings.pop()).map_or(Ok(()), |(number, error, _)| on_line(number, Err(error)))
+    (headings.pop()).map_or(Ok(()), |last| on_line(last.number, Err(last.error)))
+}
+
+/// A line above the first value, and why it is none.
+struct Heading {
+    number: u64,
+    text: String,
+    error: Error,
+}
+
+/// Tells of each heading, and refuses one that may be a bad value. `sample` is a good one.
+fn pass_over(headings: Vec<Heading>, sample: &str, is_value: impl Fn(&str) -> bool) -> Result<()> {
+    let is_around = |it: char| it.is_whitespace() || it == '"' || DELIMITERS.contains(&it);
+    let mut is_below_the_header = false;
+    for (
+        index,
+        Heading {
+            number,
+            text,
+            error,
+        },
+    ) in headings.iter().enumerate()
+    {
+        let text = text.trim_matches(is_around);
+        // Further up, a word such as `Sheet12` is a title.
+        let may_be_a_row = index + 1 == headings.len() || starts_with_digit(text);
+        let is_bad_value = is_below_the_header
+            || text.split_whitespace().all(&is_value)
+            || (may_be_a_row && is_like_a_value(text, sample));
+        ensure!(
+            !is_bad_value,
+            "line {number}: {error}. If it is a heading, remove it, or name it with --column"
+        );
+        tell(format!("line {number} is taken for a heading"));
+        is_below_the_header = text
+            .rsplit('_')
+            .next()
+            .is_some_and(|end| end.eq_ignore_ascii_case("id"));
+    }
+    Ok(())
 }
 
 /// Whether it is one word that is a link, is half digits, stands for a missing value, or has the prefix

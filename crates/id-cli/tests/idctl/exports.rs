@@ -115,7 +115,8 @@ fn no_row_is_skipped_or_read_from_the_wrong_column_in_silence() {
             "n,id,x\n1,234,ID,\n",
             "line 2: it has more columns",
         ),
-        ("decode", "id\n#N/A\nID", "line 2: "),
+        ("decode", "Tweet\n#N/A\nID", "line 2: "),
+        ("decode", "tweet_id\ndeleted\nID", "line 2: "),
         (
             "decode --column id",
             "id,text\nID,\"open\nID,b\n",
