@@ -112,7 +112,7 @@ fn seeding(bench: &mut Bench, idctl: &Idctl) {
 
 fn listing_on_sqlite(bench: &mut Bench, idctl: &Idctl) {
     let folder = tempfile::TempDir::new().unwrap();
-    let [few, many] = [20_000, 200_000].map(|counters| {
+    let stores = [20_000, 200_000].map(|counters| {
         let file = folder.path().join("rows.csv");
         let rows = (0..counters).map(|tenant| format!("order-no/2026/{tenant},{tenant}\n"));
         fs::write(&file, String::from_iter(rows)).unwrap();
@@ -126,9 +126,14 @@ fn listing_on_sqlite(bench: &mut Bench, idctl: &Idctl) {
             "--yes",
         ];
         idctl.measure(&url, &seed, counters);
-        let runs = iter::repeat_with(|| idctl.measure(&url, &["list"], counters + 1));
-        typical(&Vec::from_iter(runs.take(RUNS))).nanoseconds
+        (url, counters)
     });
+    // The two take turns, so that a busy moment of the machine's slows both.
+    let turn =
+        || (stores.each_ref()).map(|(url, counters)| idctl.measure(url, &["list"], counters + 1));
+    let turns = Vec::from_iter(iter::repeat_with(turn).take(7));
+    let [few, many] =
+        [0, 1].map(|size| median(turns.iter().map(|it| it[size].nanoseconds).collect()));
     let work = "`idctl list` of 200,000 counters on SQLite";
     (bench.report).cost(work, (many, few), "20,000", AtMost(12.0));
 }
