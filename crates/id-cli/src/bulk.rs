@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 use crate::args::NewKind;
 use crate::output::{Output, printable, progress_bar, tell};
-use crate::rows::{self, Missing};
+use crate::rows;
 use crate::store::{Store, connect, is_sqlite};
 
 pub enum Job {
     Advance {
         rows: Vec<(String, i64)>,
-        create: Option<NewKind>,
+        if_missing: IfMissing,
     },
     RecoverWithNothingLost {
         prefix: String,
@@ -44,17 +44,24 @@ pub async fn advance(
         }
         store => (store?, false),
     };
-    let missing = create.map_or(Missing::Refused, |_| Missing::Created);
-    let rows = rows::read(file, store.clone(), missing).await?;
+    let if_missing = match create {
+        None => IfMissing::Refuse,
+        Some(NewKind::Sequence) => IfMissing::CreateSequence,
+        Some(NewKind::Hilo) => IfMissing::CreateHiLo,
+    };
+    let rows = rows::read(file, store.clone(), if_missing).await?;
     if lacks_file && is_confirmed {
-        let trial = Job::Advance {
-            rows: rows.clone(),
-            create,
-        };
-        apply(Bulk::new(store).dry_run(true), trial).await?;
+        let trial = Bulk::new(store).dry_run(true);
+        trial.advance(rows.clone(), if_missing).await?;
         store = connect(url, true).await?;
     }
-    run(store, Job::Advance { rows, create }, is_confirmed, output).await
+    run(
+        store,
+        Job::Advance { rows, if_missing },
+        is_confirmed,
+        output,
+    )
+    .await
 }
 
 /// Prints each counter's name, also if it is cut off. Unless `is_confirmed`, it changes nothing.
@@ -118,14 +125,7 @@ pub async fn run(store: Store, job: Job, is_confirmed: bool, output: &mut Output
 
 async fn apply(bulk: Bulk, job: Job) -> Result<()> {
     match job {
-        Job::Advance { rows, create } => {
-            let if_missing = match create {
-                None => IfMissing::Refuse,
-                Some(NewKind::Sequence) => IfMissing::CreateSequence,
-                Some(NewKind::Hilo) => IfMissing::CreateHiLo,
-            };
-            bulk.advance(rows, if_missing).await?
-        }
+        Job::Advance { rows, if_missing } => bulk.advance(rows, if_missing).await?,
         Job::RecoverWithNothingLost { prefix } => bulk.recover_with_nothing_lost(&prefix).await?,
         Job::Recover { rows } => bulk.recover(rows).await?,
         Job::Drop { prefix } => bulk.drop(&prefix).await?,

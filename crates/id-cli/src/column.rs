@@ -78,16 +78,9 @@ struct Heading {
 fn pass_over(headings: Vec<Heading>, sample: &str, is_value: impl Fn(&str) -> bool) -> Result<()> {
     let is_around = |it: char| it.is_whitespace() || it == '"' || DELIMITERS.contains(&it);
     let mut is_below_the_header = false;
-    for (
-        index,
-        Heading {
-            number,
-            text,
-            error,
-        },
-    ) in headings.iter().enumerate()
-    {
-        let text = text.trim_matches(is_around);
+    for (index, heading) in headings.iter().enumerate() {
+        let Heading { number, error, .. } = heading;
+        let text = heading.text.trim_matches(is_around);
         // Further up, a word such as `Sheet12` is a title.
         let may_be_a_row = index + 1 == headings.len() || starts_with_digit(text);
         let is_bad_value = is_below_the_header

@@ -29,7 +29,6 @@ use tracing_subscriber::filter::LevelFilter;
 use self::args::{Args, Command, StoreCommand};
 use self::bulk::Job;
 use self::output::{Output, tell};
-use self::rows::Missing;
 use self::store::{connect, is_sqlite};
 
 // With a worker, leases are renewed while this thread waits for a slow reader.
@@ -179,7 +178,7 @@ async fn run(args: Args, output: &mut Output) -> Result<()> {
             yes,
             ..
         } => {
-            let rows = rows::read(&file, store.clone(), Missing::Refused).await?;
+            let rows = rows::read(&file, store.clone(), admin::IfMissing::Refuse).await?;
             return bulk::run(store, Job::Recover { rows }, yes, output).await;
         }
         StoreCommand::Recover { prefix, yes, .. } => {

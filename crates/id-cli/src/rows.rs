@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use id_core::admin;
+use id_core::admin::{self, IfMissing};
 
 use crate::exports::{
     Cell, MAX_HEADINGS, delimiters_in, filled_cells, is_decoration, looks_numeric, says_no_value,
@@ -24,13 +24,6 @@ const COLUMNS: &str = "it must have two columns, a counter's name and the value 
                        file must have a header with the columns `name` and `past`";
 const IF_A_HEADING: &str = "if it is a heading, remove it, or make it `name,past`";
 
-/// What becomes of a row whose counter the store lacks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Missing {
-    Refused,
-    Created,
-}
-
 struct Row {
     name: Cell,
     past: i64,
@@ -46,7 +39,7 @@ struct Columns {
 
 /// Reads the rows of a file, or of standard input for `-`. Where the file leaves a doubt, the names
 /// in `store` settle it.
-pub async fn read(path: &Path, store: Store, missing: Missing) -> Result<Vec<(String, i64)>> {
+pub async fn read(path: &Path, store: Store, if_missing: IfMissing) -> Result<Vec<(String, i64)>> {
     let whole = read_whole(Input::open(path)?)?;
     let lines = (1..).zip(whole.split(|&byte| byte == b'\n'));
     let lines = lines.map(|(number, bytes)| Line::new(number, bytes));
@@ -72,7 +65,7 @@ pub async fn read(path: &Path, store: Store, missing: Missing) -> Result<Vec<(St
     };
     if let Some(last) = headings.last().filter(|_| columns.is_none()) {
         let is_in_doubt =
-            missing == Missing::Created && could_be_a_new_counter(&last.text, first_name);
+            if_missing != IfMissing::Refuse && could_be_a_new_counter(&last.text, first_name);
         ensure!(
             !is_in_doubt,
             "line {}: it has no whole number; {IF_A_HEADING}",

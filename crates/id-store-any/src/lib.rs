@@ -35,7 +35,6 @@ pub fn connect(url: &str) -> impl Future<Output = Result<Arc<dyn HiSource>>> + S
     };
     match backend {
         "memory" if scheme == backend => shared(ready(memory(rest))),
-        "memory" => refuse("its scheme is unknown".into()),
         #[cfg(feature = "sqlite")]
         "sqlite" => shared(id_store_sqlite::SqliteStore::connect(url)),
         #[cfg(feature = "redis")]

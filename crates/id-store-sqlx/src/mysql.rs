@@ -1,6 +1,7 @@
 //! sqlx's MySQL driver as a driver of the SQL store.
 
 use std::fmt;
+use std::sync::Arc;
 
 use id_core::Result;
 use id_core::store::{Finding, async_trait};
@@ -42,7 +43,7 @@ impl SqlxStore {
         let parsed = mysql_url::parse(url);
         async move {
             let (options, settings) = parsed?;
-            let driver = MySqlDriver::Url(Box::new(options));
+            let driver = MySqlDriver::Url(Arc::new(options));
             SqlStore::connect(driver, settings).await.map(Self)
         }
     }
@@ -51,7 +52,7 @@ impl SqlxStore {
     #[doc(hidden)]
     pub fn mysql_database_for_keys(url: &str) -> Result<id_sql::keys::Database> {
         let (options, settings) = mysql_url::parse(url)?;
-        id_sql::keys::Database::new(MySqlDriver::Url(Box::new(options)), &settings)
+        id_sql::keys::Database::new(MySqlDriver::Url(Arc::new(options)), &settings)
     }
 }
 
@@ -69,7 +70,7 @@ impl Builder {
 
 enum MySqlDriver {
     Pool(MySqlPool),
-    Url(Box<MySqlConnectOptions>),
+    Url(Arc<MySqlConnectOptions>),
 }
 
 struct Session(MySqlConnection);
@@ -83,10 +84,19 @@ fn failure(error: sqlx::Error) -> Failure {
 }
 
 impl MySqlDriver {
-    fn options(&self) -> MySqlConnectOptions {
+    fn options(&self) -> Arc<MySqlConnectOptions> {
         match self {
-            Self::Pool(pool) => checking_the_named_root((*pool.connect_options()).clone()),
-            Self::Url(options) => (**options).clone(),
+            Self::Pool(pool) => pool.connect_options(),
+            Self::Url(options) => Arc::clone(options),
+        }
+    }
+
+    /// A URL shows whether it names a mode, so its own was settled when it was read.
+    fn connect_options(&self) -> MySqlConnectOptions {
+        let options = (*self.options()).clone();
+        match self {
+            Self::Pool(_) => checking_the_named_root(options),
+            Self::Url(_) => options,
         }
     }
 }
@@ -98,12 +108,12 @@ impl Driver for MySqlDriver {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>, Failure> {
-        let options = self.options().disable_statement_logging();
+        let options = self.connect_options().disable_statement_logging();
         Ok(Box::new(Session(options.connect().await.map_err(failure)?)))
     }
 
     fn findings(&self) -> Vec<Finding> {
-        let options = self.options();
+        let options = self.connect_options();
         match options.get_ssl_mode() {
             _ if options.get_socket().is_some() => Vec::new(),
             MySqlSslMode::Preferred | MySqlSslMode::Required if has_ssl_ca(&options) => {

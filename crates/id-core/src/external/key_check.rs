@@ -93,14 +93,18 @@ fn check_position(
         "the largest key is {key}, but with the scheme {scheme:?} this counter can have given out \
          no ID above {highest}"
     );
-    let how = source
+    let remedy = format!(
+        "check the scheme and the key column against the other writers' configuration. If rows \
+         were imported with their own keys, {}",
+        how_to_raise(source, scheme)
+    );
+    Err(Error::new(ErrorKind::Mismatch, problem).with_remedy(remedy))
+}
+
+/// The source's own advice is for a counter whose values are keys.
+pub(super) fn how_to_raise(source: &dyn ExternalSource, scheme: Scheme) -> String {
+    let advice = source
         .how_to_raise()
         .filter(|_| scheme.has_keys_as_values());
-    Err(
-        Error::new(ErrorKind::Mismatch, problem).with_remedy(format!(
-            "check the scheme and the key column against the other writers' configuration. If rows \
-         were imported with their own keys, {}",
-            how.as_deref().unwrap_or("move the counter past them")
-        )),
-    )
+    advice.unwrap_or_else(|| "move the counter past them".into())
 }

@@ -3,6 +3,7 @@
 use tokio::time::timeout;
 
 use super::blocks::ExternalBlocks;
+use super::key_check::how_to_raise;
 use super::reach::Reach;
 use super::source::Take;
 use crate::lock::lock;
@@ -96,7 +97,7 @@ impl ExternalBlocks {
                 return Err(
                     Error::new(ErrorKind::Mismatch, problem).with_remedy(format!(
                         "rows were probably imported with their own keys, so {}",
-                        self.how_to_raise()
+                        how_to_raise(&*self.source, self.config.scheme)
                     )),
                 );
             }
@@ -104,7 +105,7 @@ impl ExternalBlocks {
             tracing::warn!(
                 counter,
                 "{problem}. An insert fails if it meets such a key, so {}",
-                self.how_to_raise()
+                how_to_raise(&*self.source, self.config.scheme)
             );
         }
         let lost_grant = search.lost_grant.filter(|&grant| grant <= reach.end());
@@ -141,11 +142,7 @@ impl ExternalBlocks {
             counter = self.source.name(),
             "could not check for keys ahead of the sequence ({cause}). An insert fails if it meets \
              such a key, so {}",
-            self.how_to_raise()
+            how_to_raise(&*self.source, self.config.scheme)
         );
-    }
-
-    fn how_to_raise(&self) -> String {
-        (self.source.how_to_raise()).unwrap_or_else(|| "move the counter past them".into())
     }
 }

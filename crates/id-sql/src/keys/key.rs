@@ -76,6 +76,15 @@ impl Counter {
         (values.into_iter()).max_by_key(|value| value * self.step.signum())
     }
 
+    /// The aggregates for the first and the last key in its direction, and the operator for "beyond".
+    pub fn order_in_sql(&self) -> (&'static str, &'static str, &'static str) {
+        if self.step > 0 {
+            ("min", "max", ">")
+        } else {
+            ("max", "min", "<")
+        }
+    }
+
     pub fn end(&self) -> i128 {
         if self.step > 0 { self.max } else { self.min }
     }

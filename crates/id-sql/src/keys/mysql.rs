@@ -41,10 +41,7 @@ impl Server for MySql {
 
     fn select_keys(&self, index: usize, key: &Key, column: &str) -> Vec<String> {
         let Counter { min, max, step, .. } = key.counter;
-        let (first, last, beyond) = match step {
-            1.. => ("MIN", "MAX", ">"),
-            _ => ("MAX", "MIN", "<"),
-        };
+        let (first, last, beyond) = key.counter.order_in_sql();
         let column = identifier(column);
         let table = qualified(Some(&key.schema), &key.table);
         let end = |which: &str, condition: &str| {
@@ -71,7 +68,7 @@ impl Server for MySql {
         ];
         if step.abs() > 1 {
             let is_off_step = format!("{remainder} <> 0{is_ahead}");
-            let keys = [&*end(first, &is_off_step), &end(last, &is_off_step)];
+            let keys = [&*end(last, &is_off_step)];
             statements.push(format!(
                 "SELECT {}",
                 line(&format!("off-step {index}"), &keys)

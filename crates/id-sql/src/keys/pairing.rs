@@ -74,8 +74,7 @@ pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
         };
         pairs.extend(sequences.get(name).map(|it| (it, column, guess)));
     }
-    let mut free = unpaired(&sequences, &pairs);
-    free.retain(|sequence| !uncompared.contains(&sequence.counter.name));
+    let free = unused(&sequences, &pairs, &uncompared);
     pairs.extend(by_name(&free, &columns));
 
     let is_named = |sequence: &Sequence| request.sequence.as_ref() == Some(&sequence.name);
@@ -96,8 +95,7 @@ pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
             ..key_of(sequence, column)
         });
     }
-    let mut on_their_own = unpaired(&sequences, &pairs);
-    on_their_own.retain(|sequence| !uncompared.contains(&sequence.counter.name));
+    let mut on_their_own = unused(&sequences, &pairs, &uncompared);
     on_their_own.extend(uncompared.iter().filter_map(|name| sequences.get(name)));
     keys.extend(on_their_own.into_iter().map(alone));
     Ok(keys)
@@ -105,10 +103,16 @@ pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
 
 type Pair<'a> = (&'a Sequence, &'a Column, Option<Guess>);
 
-fn unpaired<'a>(sequences: &'a HashMap<String, Sequence>, pairs: &[Pair<'_>]) -> Vec<&'a Sequence> {
-    let paired = HashSet::<&str>::from_iter(pairs.iter().map(|(it, ..)| &*it.counter.name));
+/// The sequences that no column is known to draw from.
+fn unused<'a>(
+    sequences: &'a HashMap<String, Sequence>,
+    pairs: &[Pair<'_>],
+    uncompared: &HashSet<String>,
+) -> Vec<&'a Sequence> {
+    let paired = pairs.iter().map(|(sequence, ..)| &sequence.counter.name);
+    let used = HashSet::<&String>::from_iter(paired.chain(uncompared));
     (sequences.values())
-        .filter(|it| !paired.contains(&*it.counter.name))
+        .filter(|it| !used.contains(&it.counter.name))
         .collect()
 }
 

@@ -50,10 +50,7 @@ impl Server for Postgres {
             increment: step.to_string(),
             sample: if has_gaps { next.clone() } else { "0".into() },
         };
-        let (first, last, beyond) = match step {
-            1.. => ("min", "max", ">"),
-            _ => ("max", "min", "<"),
-        };
+        let (first, last, beyond) = counter.order_in_sql();
         let column = identifier(column);
         let table = qualified(&key.schema, &key.table);
         let is_on_step = steps.could_give(&column);
@@ -72,7 +69,7 @@ impl Server for Postgres {
         )];
         if has_gaps {
             statements.push(format!(
-                "SELECT format('off-step {index} %s %s', {first}({column})::bigint, {last}({column})::bigint) AS line \
+                "SELECT format('off-step {index} %s', {last}({column})::bigint) AS line \
                  FROM {table} WHERE {column} {beyond} {position} AND {} AND NOT {is_on_step}",
                 steps.is_within_bounds(&column)
             ));

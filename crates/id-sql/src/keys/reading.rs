@@ -65,7 +65,7 @@ async fn read(
     }
     for mut fields in lines_of(&lines, "off-step") {
         let Entry { reading, .. } = entry_of(entries, &mut fields)?;
-        reading.off_step = fields.optional().zip(fields.optional());
+        reading.off_step = fields.optional();
     }
     for mut fields in lines_of(&lines, "next") {
         let Entry { key, reading, .. } = entry_of(entries, &mut fields)?;

@@ -24,7 +24,7 @@ pub(super) trait Server: Sync {
     async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog>;
 
     /// Statements with the line `keys INDEX FIRST LARGEST NEAREST`, and where the step is wider than 1,
-    /// `off-step INDEX NEAREST FURTHEST`. They must see no row that is newer than the position which
+    /// `off-step INDEX FURTHEST`. They must see no row that is newer than the position which
     /// they compare it with, since that would seem to be ahead.
     fn select_keys(&self, index: usize, key: &Key, column: &str) -> Vec<String>;
 

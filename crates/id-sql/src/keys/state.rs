@@ -29,8 +29,8 @@ pub(super) struct Reading {
     pub largest: Option<i128>,
     /// The first of those that it has not passed.
     pub nearest: Option<i128>,
-    /// The first and the last of the keys that are off its step, and beyond its position.
-    pub off_step: Option<(i128, i128)>,
+    /// The last of the keys that are off its step, and beyond its position.
+    pub off_step: Option<i128>,
     pub next: Option<i128>,
     /// The role cannot see where an unused sequence stands, so `next` is its start.
     pub is_next_assumed: bool,
@@ -100,7 +100,7 @@ impl Entry {
             .reading
             .next
             .filter(|_| !self.may_repeat() && !self.seems_unrelated())?;
-        let (_, furthest) = self.reading.off_step?;
+        let furthest = self.reading.off_step?;
         let is_before_limit =
             (self.limiting_key()).is_none_or(|key| counter.is_beyond(key, furthest));
         (is_before_limit && counter.is_beyond(furthest, next - counter.step)).then_some(furthest)

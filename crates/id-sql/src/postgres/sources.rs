@@ -72,7 +72,11 @@ async fn read_keys(
         return Ok(Inspection::new(counter).keys(largest, max_key));
     };
     let largest_own = largest_key(server, session, at, Some(&ahead)).await?;
-    let limiting_key = limiting_key(server, session, at, &counter, max_key).await?;
+    let limiting_key = if largest_own > counter.last {
+        limiting_key(server, session, at, &counter, max_key).await?
+    } else {
+        None
+    };
     let mut inspection = Inspection::new(look(server, session, at).await?).keys(largest, max_key);
     inspection.limiting_key = limiting_key;
     Ok(inspection.with_largest_own_key(largest_own))
