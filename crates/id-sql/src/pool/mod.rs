@@ -17,7 +17,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
 use self::pooler::{OWN_POOL, Pooler};
-use crate::dialect::Sql;
+use crate::dialect::{Sql, lock_slice};
 use crate::driver::{Connection, Driver, Failure};
 use crate::fault::Fault;
 use crate::lines::lines_of;
@@ -66,6 +66,8 @@ struct State {
 struct GivenUp {
     tag: String,
     source: Option<String>,
+    /// Until then, a wait for a lock is enough to explain that it still runs.
+    lock_wait_ends: Instant,
 }
 
 /// A connection in use. Unless it is released or [finished](Self::finish) well, it is given up.
@@ -273,21 +275,28 @@ impl State {
             let mut given_up = self.given_up.iter();
             given_up.any(|given_up| given_up.source.as_deref() == Some(source))
         };
+        let refuse = |problem: &str, mut remedy| {
+            let is_recent = |given_up: &GivenUp| Instant::now() < given_up.lock_wait_ends;
+            if self.given_up.iter().all(is_recent) {
+                remedy = "try again, and check whether another transaction holds a lock";
+            }
+            Err(Error::new(ErrorKind::Unavailable, problem).with_remedy(remedy))
+        };
         if purpose.source().is_some_and(is_stuck) {
-            let problem = "an earlier transaction on this source has still not ended";
-            return Err(Error::new(ErrorKind::Unavailable, problem).with_remedy(
+            return refuse(
+                "an earlier transaction on this source has still not ended",
                 "check whether it is slow, or waits for a synchronous standby that is down",
-            ));
+            );
         }
         let taken = match purpose {
             Purpose::Main => self.working,
             Purpose::Side { .. } => self.working_for_side + 1,
         };
         if stuck > 0 && stuck + taken >= MAX_WORKING {
-            let problem =
-                format!("{stuck} earlier transactions of this store have still not ended");
-            let remedy = "check whether its synchronous standby is down, or its disk has stalled";
-            return Err(Error::new(ErrorKind::Unavailable, problem).with_remedy(remedy));
+            return refuse(
+                &format!("{stuck} earlier transactions of this store have still not ended"),
+                "check whether its synchronous standby is down, or its disk has stalled",
+            );
         }
         Ok(())
     }
@@ -346,6 +355,7 @@ impl Drop for Working<'_> {
         state.given_up.push(GivenUp {
             tag: session.tag.clone(),
             source: self.purpose.source().map(String::from),
+            lock_wait_ends: self.since + 2 * lock_slice(self.pool.timeout),
         });
         // Work that was cut off early, with its caller or its runtime, says nothing of the server.
         if self.is_clean.is_some() || self.since.elapsed() > self.pool.patience() / 2 {

@@ -118,6 +118,18 @@ fn a_stalled_server_gets_no_more_than_four_connections() {
     });
 }
 
+#[test]
+fn callers_that_leave_a_wait_for_a_lock_put_no_blame_on_a_standby() {
+    for_seeds(3, || {
+        let leaving = Group {
+            patience: SECOND / 5,
+            ..Group::new(Source, "locked", 5)
+        };
+        let [tally] = tallies(&mut World::new(10), [leaving]);
+        assert_all_say(&tally, "holds a lock");
+    });
+}
+
 /// Eight times the callers that fit in a timeout, when a commit takes 200 ms.
 const CROWD: usize = 8 * 15 * MAX_BATCH;
 
