@@ -11,6 +11,7 @@ mod many_counters;
 mod orders;
 mod overload;
 mod report;
+mod sea_orm_batch;
 mod snowflake;
 mod steady;
 mod stores;
@@ -20,7 +21,7 @@ use self::harness::Bench;
 
 type Section = fn(&mut Bench);
 
-const SECTIONS: [(&str, Section); 12] = [
+const SECTIONS: [(&str, Section); 13] = [
     ("hilo", hilo::run),
     ("steady", steady::run),
     ("snowflake", snowflake::run),
@@ -32,6 +33,7 @@ const SECTIONS: [(&str, Section); 12] = [
     ("external", external::run),
     ("typed", typed::run),
     ("orders", orders::run),
+    ("sea-orm", sea_orm_batch::run),
     ("idle", idle::run),
 ];
 
@@ -44,6 +46,11 @@ fn main() {
         && flag == "--client"
     {
         return many_counters::client(url, tasks.parse().unwrap());
+    }
+    if let [flag, url] = &wanted[..]
+        && flag == "--stream"
+    {
+        return sea_orm_batch::stream(url);
     }
     let names = SECTIONS.map(|(name, _)| name);
     assert!(

@@ -10,12 +10,12 @@ use crate::{HiddenId, Id};
 macro_rules! column {
     ($id:ident) => {
         impl<T> ToSql for $id<T> {
-            #[cfg(feature = "rusqlite")]
+            #[cfg(not(feature = "rusqlite-0_43"))]
             fn to_sql(&self, assign: rusqlite::types::Assign) -> rusqlite::Result<()> {
                 self.number.to_sql(assign)
             }
 
-            #[cfg(not(feature = "rusqlite"))]
+            #[cfg(feature = "rusqlite-0_43")]
             fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
                 self.number.to_sql()
             }

@@ -4,6 +4,42 @@ use crate::{SECRET, assert_seeded, shop};
 
 #[rustfmt::skip]
 mod page {
+    use id_sea_orm::Batch;
+    use sea_orm::{DatabaseConnection, DbErr, NotSet, Set};
+
+    pub async fn save(db: &DatabaseConnection, carts: Vec<(String, Vec<String>)>) -> Result<(), DbErr> {
+        let mut batch = Batch::begin(db).await?;
+        for (customer, items) in carts {
+            let order = batch.add(order::ActiveModel { id: NotSet, customer: Set(customer) }).await?; // its key
+            let line = |item| line::ActiveModel { id: NotSet, order_id: Set(order), item: Set(item) };
+            batch.extend(items.into_iter().map(line)).await?;
+        }
+        batch.commit().await
+    }
+
+    use id_core::{HiLo, HiLoConfig};
+
+    pub async fn open(url: &str) -> id_core::Result<HiLo> {
+        let store = id_store_any::connect(url).await?;
+        HiLo::open(store, HiLoConfig::new("orders").create_if_missing(true)).await // once; clone it
+    }
+
+    pub async fn begin<'a>(db: &'a DatabaseConnection, order_ids: &'a HiLo) -> Result<Batch<'a>, DbErr> {
+        Ok(Batch::begin(db).await?.keys(order::Entity, order_ids))
+    }
+
+    use id_types::HiddenId;
+    use sea_orm::{ActiveModelTrait, TransactionTrait};
+
+    pub async fn insert_one(db: &DatabaseConnection, order_ids: &HiLo) -> anyhow::Result<order::Model> {
+        let transaction = db.begin().await?;
+        let id = order_ids.next_id().await?;
+        let order = order::ActiveModel { id: Set(HiddenId::new(id)), customer: Set("Acme".into()) };
+        let order = order.insert(&transaction).await?;
+        transaction.commit().await?;
+        Ok(order)
+    }
+
     id_types::entity!(pub Order, "ord");
     id_types::entity!(pub Line, "lin");
 
@@ -41,27 +77,6 @@ mod page {
         }
         impl ActiveModelBehavior for ActiveModel {}
     }
-
-    use id_core::{ExternalIds, Scheme, Typed};
-    use sea_orm::{DatabaseConnection, EntityTrait, Set, TransactionTrait};
-
-    pub async fn open(db: &DatabaseConnection) -> id_core::Result<Typed<Order, ExternalIds>> {
-        let store = id_store_sqlx::SqlxStore::postgres(db.get_postgres_connection_pool()).await?;
-        Ok(ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?.typed())
-    }
-
-    pub async fn seed(db: &DatabaseConnection, order_ids: &Typed<Order, ExternalIds>) -> anyhow::Result<()> {
-        let transaction = db.begin().await?; // before the draw
-        let ids = order_ids.next_ids(1000).await?;
-        let orders = ids.iter().map(|&id| order::ActiveModel { id: Set(id.into()), customer: Set("Acme".into()) });
-        let lines = ids.iter().flat_map(|&id| {
-            let line = |item: &str| line::ActiveModel { order_id: Set(id.into()), item: Set(item.into()), ..Default::default() };
-            ["tea", "milk", "rice", "salt", "oil"].map(line)
-        });
-        order::Entity::insert_many(orders).exec_without_returning(&transaction).await?;
-        line::Entity::insert_many(lines).exec_without_returning(&transaction).await?;
-        Ok(transaction.commit().await?)
-    }
 }
 
 #[tokio::test]
@@ -71,7 +86,8 @@ async fn it_seeds_and_follows_the_foreign_key() -> anyhow::Result<()> {
 
     let server = shop();
     let db = sea_orm::Database::connect(server.url()).await?;
-    page::seed(&db, &page::open(&db).await?).await?;
+    let cart = ("Acme".into(), vec!["tea".into(); 5]);
+    page::save(&db, vec![cart; 1000]).await?;
     assert_seeded(&server);
 
     id_types::Secret::new(SECRET)?.install()?;
@@ -84,5 +100,24 @@ async fn it_seeds_and_follows_the_foreign_key() -> anyhow::Result<()> {
     );
     let loader = order::Entity::load().filter_by_id(id).with(line::Entity);
     assert_eq!(loader.one(&db).await?.unwrap().lines.len(), 5);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_batch_and_a_single_insert_share_a_generator() -> anyhow::Result<()> {
+    let server = shop();
+    let db = sea_orm::Database::connect(server.url()).await?;
+    let order_ids = page::open(&server.url()).await?;
+    let mut batch = page::begin(&db, &order_ids).await?;
+    let customer = sea_orm::Set("Bolt".into());
+    batch
+        .add(page::order::ActiveModel {
+            customer,
+            ..Default::default()
+        })
+        .await?;
+    batch.commit().await?;
+    page::insert_one(&db, &order_ids).await?;
+    assert_eq!(server.sql("SELECT * FROM orders"), "1|Bolt\n2|Acme");
     Ok(())
 }

@@ -1,0 +1,141 @@
+//! Two processes save batches beside plain inserts, whose `nextval` is the control.
+
+use std::fs;
+use std::process::{Child, Command};
+use std::thread::sleep;
+use std::time::Duration;
+
+use integration_tests::{PgBouncer, Postgres, Router, Watchdog, wait_until};
+use sea_orm::DbBackend;
+use tempfile::NamedTempFile;
+
+/// A running `saver`, and what it has printed.
+struct Saver {
+    child: Child,
+    output: NamedTempFile,
+    watchdog: Option<Watchdog>,
+}
+
+impl Saver {
+    fn start(url: &str, options: &[&str]) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_saver"));
+        let child = command
+            .arg(url)
+            .args(options)
+            .stdout(output.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        let watchdog = Some(Watchdog::of(&child));
+        Self {
+            child,
+            output,
+            watchdog,
+        }
+    }
+
+    fn printed(&self) -> String {
+        fs::read_to_string(&self.output).unwrap()
+    }
+
+    /// Waits until each of its loops has saved five more times, and checks that none met a duplicate key.
+    fn goes_on(&self) {
+        let start = self.printed().len();
+        wait_until("each loop saves", || {
+            let printed = self.printed();
+            assert_eq!(
+                printed.lines().find(|line| line.contains("duplicate")),
+                None
+            );
+            let has_saved = |name| printed[start..].matches(&format!("{name} saved")).count() >= 5;
+            ["first batch", "second batch", "plain"]
+                .into_iter()
+                .all(has_saved)
+        });
+    }
+}
+
+impl Drop for Saver {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        self.watchdog = None;
+        let _ = self.child.wait();
+    }
+}
+
+fn shop() -> Postgres {
+    let server = Postgres::start("");
+    server.sql(&batches::schema(DbBackend::Postgres));
+    server
+}
+
+fn assert_whole_batches(server: &Postgres) {
+    let partial = "SELECT count(*) % 20, 5 * count(*) - (SELECT count(*) FROM order_lines) FROM orders WHERE customer <> 'plain'";
+    assert_eq!(server.sql(partial), "0|0");
+}
+
+/// Sets the sequence back to the largest key, as a script that mends sequences does.
+fn set_back_often(server: &Postgres, savers: &[Saver]) {
+    for _ in 0..10 {
+        server.sql("BEGIN; LOCK TABLE orders IN EXCLUSIVE MODE; SELECT setval('orders_id_seq', max(id)) FROM orders; COMMIT");
+    }
+    savers.iter().for_each(Saver::goes_on);
+}
+
+/// Crashes the primary, and promotes a standby that lacks a second of its commits.
+fn fail_over(mut primary: Postgres, router: &Router, savers: &[Saver]) -> Postgres {
+    let standby = primary.standby();
+    savers.iter().for_each(Saver::goes_on);
+    standby.set("primary_conninfo", "");
+    sleep(Duration::from_secs(1));
+    savers.iter().for_each(Saver::goes_on);
+    let orders = |server: &Postgres| {
+        server
+            .sql("SELECT count(*) FROM orders")
+            .parse::<u32>()
+            .unwrap()
+    };
+    let before = orders(&primary);
+    primary.kill();
+    standby.sql("SELECT pg_promote()");
+    assert!(orders(&standby) < before);
+    router.point_to(&[standby.port()]);
+    savers.iter().for_each(Saver::goes_on);
+    standby
+}
+
+#[test]
+fn through_a_setval_and_a_failover() {
+    let primary = shop();
+    let router = Router::start(&[primary.port()]);
+    let url = format!("postgres://admin@127.0.0.1:{}/postgres", router.port());
+    let mut savers = vec![Saver::start(&url, &[]), Saver::start(&url, &[])];
+    savers.iter().for_each(Saver::goes_on);
+    set_back_often(&primary, &savers);
+    // Its keys can collide for 500 ms after a `setval`, so it joins only now.
+    savers.push(Saver::start(&url, &["--generator"]));
+    assert_whole_batches(&fail_over(primary, &router, &savers));
+}
+
+#[test]
+fn behind_a_pgbouncer_pool_of_two() {
+    let primary = shop();
+    let router = Router::start(&[primary.port()]);
+    // By default it waits 15 s after a failed login, for any client.
+    let bouncer = PgBouncer::in_front_of(
+        router.port(),
+        "default_pool_size = 2\nserver_login_retry = 1",
+    );
+    let savers = [(); 2].map(|()| Saver::start(&bouncer.url(), &["--behind-pgbouncer"]));
+    savers.iter().for_each(Saver::goes_on);
+    set_back_often(&primary, &savers);
+    let others = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND application_name <> 'psql'";
+    assert_eq!(primary.sql(others), "2");
+    for saver in &savers {
+        assert_eq!(
+            saver.printed().lines().find(|line| line.contains("failed")),
+            None
+        );
+    }
+    assert_whole_batches(&fail_over(primary, &router, &savers));
+}
