@@ -315,8 +315,8 @@ async fn insert_in(
     mut batch: Batch<'_>,
     graph: &[Step],
     are_keys_set: bool,
+    mut known: KnownKeys,
 ) -> Result<KnownKeys, DbErr> {
-    let mut known = KnownKeys::new();
     for step in graph {
         let mut keys = Vec::new();
         with_rows!(step, known, are_keys_set, |rows, number| match step.call {
@@ -433,18 +433,22 @@ async fn every_source_of_keys_gives_the_rows_of_single_inserts(shop: &Shop) -> O
         let expected = take_rows(shop, &insert_singly(&shop.db, &graph).await?).await?;
         for db in &roles {
             for source in ["the table", "generators", "some generators", "the caller"] {
-                let mut batch = Batch::begin(db).await?;
-                if source.contains("generators") {
-                    batch = batch
-                        .keys(sale::Entity, hilo.clone().typed::<Sale>())
-                        .keys(item::Entity, &items);
+                // In the second batch, a child of an older row can come before any row of its parent's table.
+                let mut told = KnownKeys::new();
+                for half in graph.chunks(graph.len() / 2) {
+                    let mut batch = Batch::begin(db).await?;
+                    if source.contains("generators") {
+                        batch = batch
+                            .keys(sale::Entity, hilo.clone().typed::<Sale>())
+                            .keys(item::Entity, &items);
+                    }
+                    if source == "generators" {
+                        batch = batch
+                            .keys(customer::Entity, &sequence)
+                            .keys(tag::Entity, &snowflake);
+                    }
+                    told = insert_in(batch, half, source == "the caller", told).await?;
                 }
-                if source == "generators" {
-                    batch = batch
-                        .keys(customer::Entity, &sequence)
-                        .keys(tag::Entity, &snowflake);
-                }
-                let told = insert_in(batch, &graph, source == "the caller").await?;
                 assert_eq!(
                     take_rows(shop, &told).await?,
                     expected,
