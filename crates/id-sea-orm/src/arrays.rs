@@ -87,12 +87,8 @@ pub(crate) fn select<'s>(sql: &'s mut Sql, columns: &[ArrayColumn<'_>]) -> &'s m
         }
     });
     let names = 0..arrays.len();
-    // The subquery hides an array's length. A planner that saw it could find a hash of the keys too
-    // large for `work_mem`, and compare each key with every other.
     sql.text(" FROM unnest(")
-        .list(arrays, |sql, array| {
-            sql.text("(SELECT ").value(array).text(")")
-        })
+        .list(arrays, Sql::value)
         .text(") AS given (")
         .list(names, |sql, place| sql.text(&format!("a{place}")))
         .text(")")

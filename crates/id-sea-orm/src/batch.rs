@@ -27,7 +27,8 @@ pub struct Batch<'db> {
 impl<'db> Batch<'db> {
     /// Begins a transaction, or a savepoint if `db` is a transaction.
     ///
-    /// It borrows `db`, so an outer transaction cannot be committed until the batch has ended.
+    /// It borrows `db`, so an outer transaction cannot be committed until the batch has ended. Use
+    /// that transaction for nothing else meanwhile, since the batch's rollback would undo that too.
     ///
     /// # Errors
     /// Those of beginning a transaction.

@@ -1,4 +1,4 @@
-//! Writes SQL and its bound values for one kind of server, as SeaORM does. Pure.
+//! Writes SQL and its bound values for one kind of server, as SeaORM does.
 
 use std::fmt::Write;
 
@@ -6,7 +6,7 @@ use sea_orm::sea_query::{
     Expr, MysqlQueryBuilder, PostgresQueryBuilder, QueryBuilder, SqlWriterValues,
     SqliteQueryBuilder, TableRef, TableRefBuilder,
 };
-use sea_orm::{DbBackend, DbErr, Statement, Value};
+use sea_orm::{ConnectionTrait, DatabaseTransaction, DbBackend, DbErr, Statement, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
@@ -98,6 +98,13 @@ impl Sql {
             write(self.text(if index == 0 { "" } else { ", " }), item);
         }
         self
+    }
+
+    /// Runs a query that gives one number.
+    pub async fn number(self, transaction: &DatabaseTransaction) -> Result<usize, DbErr> {
+        let reply = transaction.query_one_raw(self.finish()).await?;
+        let number = reply.map(|reply| reply.try_get_by_index::<i64>(0));
+        Ok(number.transpose()?.unwrap_or(0) as usize)
     }
 
     pub fn finish(self) -> Statement {

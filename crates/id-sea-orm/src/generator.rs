@@ -48,7 +48,7 @@ macro_rules! typed_for {
         }
     )*};
 }
-typed_for!(Id<T>, HiddenId<T>, i16, i32, i64, u32, u64);
+typed_for!(Id<T>, HiddenId<T>, i8, i16, i32, i64, u8, u16, u32, u64);
 
 /// A generator in any form, with its [`Generator::untyped`].
 pub(crate) struct Held<G>(pub G, pub fn(&G) -> &dyn IdGenerator);

@@ -5,6 +5,7 @@ mod batch;
 mod dialect;
 mod error;
 mod generator;
+mod mysql;
 mod order;
 mod row;
 mod sequence;

@@ -1,5 +1,8 @@
 //! Which rows share a statement, and that statement's SQL. Pure.
 
+use std::slice;
+
+use sea_orm::Value;
 use sea_orm::sea_query::Expr;
 
 use crate::arrays::{self, ArrayColumn};
@@ -8,8 +11,18 @@ use crate::row::{Cell, Row};
 use crate::table::Table;
 
 /// Every server takes at least 32,766 values in a statement. But sqlx keeps each connection's last
-/// hundred statements prepared, and that many of such a size would hold gigabytes.
+/// hundred statements prepared, at up to a kilobyte of the server's memory for each value.
 const MOST_VALUES: usize = 4096;
+/// Statements with `DEFAULT` in some rows all differ, so those do fill the hundred places.
+const MOST_VALUES_BESIDE_DEFAULTS: usize = 1024;
+
+/// What keeps rows from sharing a statement on this server.
+pub(crate) struct Limits {
+    /// A larger row is sent alone.
+    pub most_bytes: usize,
+    /// The columns that a statement must either set in every row, or leave out.
+    pub without_default_keyword: Vec<usize>,
+}
 
 /// Rows of one table that one statement writes.
 pub(crate) struct Chunk<'a> {
@@ -18,12 +31,21 @@ pub(crate) struct Chunk<'a> {
     pub rows: &'a [Row],
 }
 
-/// Splits the rows of one table. A chunk of several rows has at most `most_bytes`.
+/// The columns that some of these rows set, and some leave out.
+pub(crate) fn mixed_columns(rows: &[Row]) -> Vec<usize> {
+    let is_mixed = |&column: &usize| {
+        rows.iter()
+            .any(|row| row.sets(column) != rows[0].sets(column))
+    };
+    (0..rows[0].cells.len()).filter(is_mixed).collect()
+}
+
+/// Splits the rows of one table.
 pub(crate) fn chunks<'a>(
     dialect: Dialect,
     table: &'a Table,
     mut rows: &'a [Row],
-    most_bytes: usize,
+    limits: &Limits,
 ) -> Vec<Chunk<'a>> {
     let chunk = |rows| Chunk {
         dialect,
@@ -34,25 +56,24 @@ pub(crate) fn chunks<'a>(
     if as_arrays(dialect, &Vec::from_iter(rows), &columns).is_some() {
         return vec![chunk(rows)];
     }
-    let most_rows = MOST_VALUES / columns.len().max(1);
+    let has_defaults = mixed_columns(rows) != limits.without_default_keyword;
+    let most_values = if has_defaults {
+        MOST_VALUES_BESIDE_DEFAULTS
+    } else {
+        MOST_VALUES
+    };
+    let most_rows = most_values / columns.len().max(1);
     let mut chunks = Vec::new();
     while let [first, others @ ..] = rows {
-        let agrees = |row: &Row, columns: &[usize]| {
-            columns
-                .iter()
-                .all(|&column| first.sets(column) == row.sets(column))
-        };
-        let can_join = |row: &Row| match dialect {
-            Dialect::Postgres => true,
-            // Under NO_AUTO_VALUE_ON_ZERO, a key of DEFAULT is stored as 0.
-            Dialect::MySql => agrees(row, &table.key),
-            // It has no DEFAULT in a list of values, and writes a row of only defaults alone.
-            Dialect::Sqlite => agrees(row, &columns) && row.cells.iter().any(Option::is_some),
-        };
+        // SQLite's DEFAULT VALUES writes one row.
+        let is_alone = dialect == Dialect::Sqlite && first.cells.iter().all(Option::is_none);
         let mut bytes = first.bytes;
         let joiners = others.iter().zip(1..most_rows).take_while(|(row, _)| {
             bytes += row.bytes;
-            bytes <= most_bytes && can_join(row)
+            let agrees = |&column: &usize| first.sets(column) == row.sets(column);
+            !is_alone
+                && bytes <= limits.most_bytes
+                && limits.without_default_keyword.iter().all(agrees)
         });
         let (taken, rest) = rows.split_at(1 + joiners.count());
         chunks.push(chunk(taken));
@@ -75,7 +96,7 @@ fn as_arrays<'a>(
 
 impl<'a> Chunk<'a> {
     pub fn of_one(dialect: Dialect, table: &'a Table, row: &'a Row) -> Self {
-        let rows = std::slice::from_ref(row);
+        let rows = slice::from_ref(row);
         Self {
             dialect,
             table,
@@ -121,25 +142,66 @@ impl<'a> Chunk<'a> {
         if self.overrides_identity() {
             sql.text("OVERRIDING SYSTEM VALUE ");
         }
-        let rows = Vec::from_iter(self.rows);
-        match as_arrays(self.dialect, &rows, &columns) {
-            Some(arrays) => arrays::select(&mut sql, &arrays),
-            None => tuples(sql.text("VALUES "), &rows, &columns),
-        };
+        self.source(&mut sql, &Vec::from_iter(self.rows), &columns);
         sql
     }
 
-    /// Writes the condition that a stored row has one of the chunk's keys. The server compares them,
-    /// since only it knows which differences count, such as the padding of a `char(n)`.
-    pub fn has_its_key<'s>(&self, sql: &'s mut Sql) -> &'s mut Sql {
-        let (rows, key) = (self.rows_with_keys(), &self.table.key);
-        self.names(sql.text("("), key).text(") IN (");
-        match as_arrays(self.dialect, &rows, key) {
-            Some(arrays) => arrays::select(sql, &arrays),
-            None if self.dialect == Dialect::MySql => tuples(sql, &rows, key),
-            None => tuples(sql.text("SELECT * FROM (VALUES "), &rows, key).text(") AS given"),
+    /// Each row's key, or `None` for a row that has none. It is `None` if a key is not one integer.
+    pub fn integer_keys(&self) -> Option<Vec<Option<i64>>> {
+        let &[column] = &self.table.key[..] else {
+            return None;
+        };
+        let key = |row: &Row| match &row.cells[column] {
+            None => Some(None),
+            Some(Cell::Value(Value::BigInt(key))) => Some(*key),
+            Some(Cell::Value(Value::Int(key))) => Some(key.map(i64::from)),
+            Some(_) => None,
+        };
+        self.rows.iter().map(key).collect()
+    }
+
+    /// A query for how many stored rows have one of the chunk's keys. Only the server knows which
+    /// differences count, such as the padding of a `char(n)`.
+    pub fn count_by_key(&self) -> Sql {
+        let (rows, key, table) = (self.rows_with_keys(), &self.table.key, &self.table.name);
+        let mut sql = self
+            .dialect
+            .sql(&format!("SELECT count(*) FROM {table} WHERE "));
+        if self.dialect == Dialect::MySql && key.len() > 1 {
+            // MariaDB converts no character set when it looks for a tuple in a list.
+            sql.text("FALSE");
+            for row in rows {
+                for (place, column) in key.iter().enumerate() {
+                    let column = slice::from_ref(column);
+                    self.names(sql.text(if place == 0 { " OR " } else { " AND " }), column);
+                    tuples(sql.text(" = "), &[row], column);
+                }
+            }
+            return sql;
         }
-        .text(")")
+        self.names(sql.text("("), key).text(") IN (");
+        match self.dialect {
+            Dialect::MySql => tuples(&mut sql, &rows, key),
+            // A bare list of tuples would scan the table.
+            Dialect::Sqlite => self
+                .source(sql.text("SELECT * FROM ("), &rows, key)
+                .text(")"),
+            // The empty query gives the values their columns' types.
+            Dialect::Postgres => {
+                self.names(sql.text("SELECT "), key)
+                    .text(&format!(" FROM {table} WHERE false UNION ALL "));
+                self.source(&mut sql, &rows, key)
+            }
+        };
+        sql.text(")");
+        sql
+    }
+
+    fn source<'s>(&self, sql: &'s mut Sql, rows: &[&Row], columns: &[usize]) -> &'s mut Sql {
+        match as_arrays(self.dialect, rows, columns) {
+            Some(arrays) => arrays::select(sql, &arrays),
+            None => tuples(sql.text("VALUES "), rows, columns),
+        }
     }
 
     /// Writes a query for a `GENERATED ALWAYS` column that it sets beside the key. Overriding the

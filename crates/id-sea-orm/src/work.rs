@@ -114,37 +114,29 @@ impl<'db> Work<'db> {
             if key.is_none()
                 && let Some(id) = drawn.next()
             {
-                let table = &self.tables[table];
-                let value = key_value::<Key<E>>(id).ok_or_else(|| {
-                    let key_type = type_name::<Key<E>>();
-                    refusal(
-                        table,
-                        format!("the key {id} does not fit its column, whose type is {key_type}"),
-                    )
-                })?;
-                row.cells[table.key[0]] = Some(Cell::new(key_column::<E>(), value.clone()));
-                row.is_key_drawn = true;
-                key = Some(ValueTuple::One(value));
+                key = Some(set_drawn_key::<E>(&self.tables[table], &mut row, id)?);
             }
-            row.is_key_promised = keys == Keys::Wanted;
-            match key {
-                _ if keys == Keys::NotWanted => {}
-                Some(key) => promised.push(Key::<E>::from_value_tuple(key)),
-                None => {
-                    self.flush().await?;
-                    let table = &self.tables[table];
-                    let key = self
-                        .writer
-                        .write_and_read_key(table, row, key_column::<E>())
-                        .await;
-                    promised.push(key.map_err(|error| in_table(table, error))?);
+            if keys == Keys::Wanted {
+                let Some(key) = key else {
+                    promised.push(self.write_and_read_key::<E>(row).await?);
                     continue;
-                }
+                };
+                promised.push(Key::<E>::from_value_tuple(key));
+                row.is_key_promised = true;
             }
             self.pending_bytes += row.bytes;
             self.pending.push(row);
         }
         Ok(promised)
+    }
+
+    async fn write_and_read_key<E: EntityTrait>(&mut self, row: Row) -> Result<Key<E>, DbErr> {
+        self.flush().await?;
+        let table = &self.tables[row.table];
+        let key = self
+            .writer
+            .write_and_read_key(table, row, key_column::<E>());
+        key.await.map_err(|error| in_table(table, error))
     }
 
     /// `count` IDs, or none if the server is to choose the keys as it writes the rows.
@@ -176,8 +168,8 @@ impl<'db> Work<'db> {
             let ids = generator.get().next_ids(count).await;
             return ids.map_err(|error| refusal(table, format!("its generator failed: {error}")));
         }
-        let is_number = key_value::<Key<E>>(1).is_some();
-        if self.writer.dialect != Dialect::Postgres || !is_number {
+        let takes_numbers = key_value::<Key<E>>(1).is_some();
+        if self.writer.dialect != Dialect::Postgres || !takes_numbers {
             return Ok(Vec::new());
         }
         let sequence = self.sequences.entry(table.entity).or_default();
@@ -235,6 +227,21 @@ impl<'db> Work<'db> {
         self.flush().await?;
         self.writer.transaction.commit().await
     }
+}
+
+fn set_drawn_key<E: EntityTrait>(
+    table: &Table,
+    row: &mut Row,
+    id: i64,
+) -> Result<ValueTuple, DbErr> {
+    let Some(value) = key_value::<Key<E>>(id) else {
+        let key_type = type_name::<Key<E>>();
+        let cause = format!("the key {id} does not fit its column, whose type is {key_type}");
+        return Err(refusal(table, cause));
+    };
+    row.cells[table.key[0]] = Some(Cell::new(key_column::<E>(), value.clone()));
+    row.is_key_drawn = true;
+    Ok(ValueTuple::One(value))
 }
 
 fn key_column<E: EntityTrait>() -> E::Column {

@@ -14,6 +14,7 @@ on_each_server!(
     a_generator_in_any_form_works_in_a_spawned_task,
     a_key_of_any_type_that_is_set_is_kept,
     a_trigger_that_changes_a_promised_key_fails_the_batch,
+    a_key_of_text_is_compared_as_its_column_does,
     a_key_that_the_server_makes_is_read_back,
 );
 
@@ -219,5 +220,48 @@ async fn a_key_that_the_server_makes_is_read_back(shop: &Shop) -> Outcome {
     );
     batch.commit().await?;
     assert_eq!(shop.count("tickets, countries WHERE id = 42").await, 1);
+    Ok(())
+}
+
+entity!(word, "words", {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub page: i32,
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub word: String,
+});
+
+async fn a_key_of_text_is_compared_as_its_column_does(shop: &Shop) -> Outcome {
+    let charset = shop.pick("", "CHARACTER SET latin1", "");
+    shop.run(&format!(
+        "CREATE TABLE countries (code char(3) {charset} PRIMARY KEY); INSERT INTO countries VALUES ('old');
+         CREATE TABLE words (page int, word varchar(9) {charset}, PRIMARY KEY (page, word))"
+    ))
+    .await;
+    let country = |code: &str| country::ActiveModel {
+        code: Set(code.into()),
+    };
+    let word = |page| word::ActiveModel {
+        page: Set(page),
+        word: Set("été".into()),
+    };
+    let mut batch = Batch::begin(&shop.db).await?;
+    batch.add_all(["UK ", "É"].map(country)).await?;
+    batch.add_all((0..3000).map(word)).await?;
+    batch.commit().await?;
+    assert_eq!(shop.count("words").await, 3000);
+
+    if shop.backend == DbBackend::Postgres {
+        shop.run(
+            "CREATE FUNCTION rename() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.code = 'new'; RETURN NEW; END $$;
+             CREATE TRIGGER rename BEFORE INSERT ON countries FOR EACH ROW EXECUTE FUNCTION rename()",
+        )
+        .await;
+        let mut batch = Batch::begin(&shop.db).await?;
+        batch.add(country("old")).await?;
+        assert_fails(
+            batch.commit().await,
+            &["countries", "not stored with the key"],
+        );
+    }
     Ok(())
 }

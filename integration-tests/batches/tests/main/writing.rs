@@ -5,7 +5,9 @@ use std::time::Duration;
 use batches::{line, lines_of, new_order, order, save};
 use id_sea_orm::Batch;
 use integration_tests::MySql;
-use sea_orm::{Database, DbBackend, EntityTrait, NotSet, QueryOrder, Set};
+use sea_orm::{
+    ConnectionTrait, Database, DbBackend, EntityTrait, NotSet, QueryOrder, Set, TransactionTrait,
+};
 
 use crate::support::{Outcome, Server, Shop, assert_fails, hilo};
 
@@ -325,6 +327,100 @@ async fn mysql_numbers_a_row_beside_one_with_a_key_even_if_zero_is_a_key() -> Ou
     assert_eq!(
         shop.numbers("SELECT id FROM orders ORDER BY id").await,
         [7, 8]
+    );
+    Ok(())
+}
+
+entity!(offer, "offers", {
+    #[sea_orm(primary_key)]
+    pub id: i64,
+    pub doubled: i32,
+    pub amount: i32,
+    pub filled: i32,
+    pub made: Option<DateTime>,
+    pub expires: Option<DateTime>,
+});
+
+#[tokio::test]
+async fn mysql_gives_the_defaults_that_its_keyword_would_not() -> Outcome {
+    let shop = Shop::open(DbBackend::MySql).await;
+    shop.run(
+        "CREATE TABLE offers (id KEY_COLUMN, amount int DEFAULT 20, doubled int DEFAULT (amount * 2), filled int NOT NULL,
+             made datetime DEFAULT CURRENT_TIMESTAMP, expires datetime DEFAULT (made + INTERVAL 7 DAY));
+         CREATE TRIGGER fill BEFORE INSERT ON offers FOR EACH ROW SET NEW.filled = 5",
+    )
+    .await;
+    // The time stands still for this transaction's connection.
+    let transaction = shop.db.begin().await?;
+    transaction
+        .execute_unprepared("SET timestamp = 1700000000")
+        .await?;
+    let (number, moment) = (Set(7), Set("2027-01-01T00:00:00".parse().ok()));
+    let row = |mixture: u8| {
+        let number = |bit: u8| {
+            if mixture & bit == 0 {
+                NotSet
+            } else {
+                number.clone()
+            }
+        };
+        let moment = |bit: u8| {
+            if mixture & bit == 0 {
+                NotSet
+            } else {
+                moment.clone()
+            }
+        };
+        offer::ActiveModel {
+            id: NotSet,
+            doubled: number(1),
+            amount: number(2),
+            filled: number(4),
+            made: moment(8),
+            expires: moment(16),
+        }
+    };
+    // Every mixture of columns that are set and left out, beside each that differs in one column.
+    for (mixture, bit) in (0..32).flat_map(|mixture| [1, 2, 4, 8, 16].map(|bit| (mixture, bit))) {
+        let rows = [row(mixture), row(mixture ^ bit)];
+        for row in rows.clone() {
+            offer::Entity::insert(row).exec(&transaction).await?;
+        }
+        let mut batch = Batch::begin(&transaction).await?;
+        batch.extend(rows).await?;
+        batch.commit().await?;
+        let stored = offer::Entity::find()
+            .order_by_asc(offer::Column::Id)
+            .all(&transaction)
+            .await?;
+        let stored = Vec::from_iter(
+            stored
+                .into_iter()
+                .map(|offer| offer::Model { id: 0, ..offer }),
+        );
+        assert_eq!(
+            stored[..2],
+            stored[2..],
+            "{mixture} beside {}",
+            mixture ^ bit
+        );
+        offer::Entity::delete_many().exec(&transaction).await?;
+    }
+    transaction.commit().await?;
+
+    // With no default that reads a column, only rows that differ in `filled` need statements of their own.
+    shop.run("ALTER TABLE offers ALTER doubled SET DEFAULT 0, ALTER expires SET DEFAULT NULL")
+        .await;
+    shop.take_statements();
+    let mut batch = Batch::begin(&shop.db).await?;
+    batch.extend([0, 1, 2, 8, 16, 4, 31].map(row)).await?;
+    batch.commit().await?;
+    assert_eq!(
+        (
+            shop.take_inserts(),
+            shop.count("offers WHERE filled = 5").await
+        ),
+        (2, 7)
     );
     Ok(())
 }
