@@ -83,7 +83,12 @@ fn set_back_often(server: &Postgres, savers: &[Saver]) {
 }
 
 /// Crashes the primary, and promotes a standby that lacks a second of its commits.
-fn fail_over(mut primary: Postgres, router: &Router, savers: &[Saver]) -> Postgres {
+fn fail_over(
+    mut primary: Postgres,
+    router: &Router,
+    savers: &[Saver],
+    outage: Duration,
+) -> Postgres {
     let standby = primary.standby();
     savers.iter().for_each(Saver::goes_on);
     standby.set("primary_conninfo", "");
@@ -97,9 +102,11 @@ fn fail_over(mut primary: Postgres, router: &Router, savers: &[Saver]) -> Postgr
     };
     let before = orders(&primary);
     primary.kill();
+    sleep(outage);
     standby.sql("SELECT pg_promote()");
     assert!(orders(&standby) < before);
     router.point_to(&[standby.port()]);
+    wait_until("the lost keys are used again", || orders(&standby) > before);
     savers.iter().for_each(Saver::goes_on);
     standby
 }
@@ -112,9 +119,15 @@ fn through_a_setval_and_a_failover() {
     let mut savers = vec![Saver::start(&url, &[]), Saver::start(&url, &[])];
     savers.iter().for_each(Saver::goes_on);
     set_back_often(&primary, &savers);
-    // Its keys can collide for 500 ms after a `setval`, so it joins only now.
+    let primary = fail_over(primary, &router, &savers, Duration::ZERO);
+    // A generator's keys can collide for 500 ms after a `setval` or a crash, so it meets only a longer outage.
     savers.push(Saver::start(&url, &["--generator"]));
-    assert_whole_batches(&fail_over(primary, &router, &savers));
+    assert_whole_batches(&fail_over(
+        primary,
+        &router,
+        &savers,
+        Duration::from_millis(700),
+    ));
 }
 
 #[test]
@@ -137,5 +150,5 @@ fn behind_a_pgbouncer_pool_of_two() {
             None
         );
     }
-    assert_whole_batches(&fail_over(primary, &router, &savers));
+    assert_whole_batches(&fail_over(primary, &router, &savers, Duration::ZERO));
 }
