@@ -14,6 +14,7 @@ const SMALLEST_PACKET_BYTES: usize = 1024;
 #[derive(Default)]
 pub(crate) struct MySql {
     packet_bytes: Option<usize>,
+    has_returning: Option<bool>,
     /// By the table's name, and then by the column's in lower case.
     columns: HashMap<String, HashMap<String, Column>>,
 }
@@ -40,6 +41,18 @@ impl MySql {
             self.packet_bytes = Some(sql.number(transaction).await?);
         }
         Ok(self.packet_bytes.unwrap_or(usize::MAX))
+    }
+
+    /// MariaDB has `RETURNING`, and MySQL does not.
+    pub async fn has_returning(
+        &mut self,
+        transaction: &DatabaseTransaction,
+    ) -> Result<bool, DbErr> {
+        if self.has_returning.is_none() {
+            let sql = Dialect::MySql.sql("SELECT version() LIKE '%MariaDB%'");
+            self.has_returning = Some(sql.number(transaction).await? == 1);
+        }
+        Ok(self.has_returning == Some(true))
     }
 
     pub async fn column(

@@ -119,10 +119,11 @@ impl<'a> Chunk<'a> {
     /// Whether it writes to a `GENERATED ALWAYS` key. If the caller chose one of the keys it does not,
     /// so that the server refuses that key as it would in a single insert.
     pub fn overrides_identity(&self) -> bool {
+        if self.dialect != Dialect::Postgres {
+            return false;
+        }
         let keyed = self.rows_with_keys();
-        self.dialect == Dialect::Postgres
-            && !keyed.is_empty()
-            && keyed.iter().all(|row| row.is_key_drawn)
+        !keyed.is_empty() && keyed.iter().all(|row| row.is_key_drawn)
     }
 
     pub fn insert(&self) -> Sql {

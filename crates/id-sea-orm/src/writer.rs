@@ -138,9 +138,8 @@ impl Writer {
                 let outcome = outcome.map_err(|error| self.mysql.blame_size(error, &row))?;
                 return K::try_from_u64(outcome.last_insert_id());
             }
-            let has_returning = dialect.sql("SELECT version() LIKE '%MariaDB%'");
             require(
-                has_returning.number(transaction).await? == 1,
+                self.mysql.has_returning(transaction).await?,
                 "MySQL can tell only an AUTO_INCREMENT key of a table, and none of a view. \
                  Set the row's key, or give the batch a generator with `keys`",
             )?;
