@@ -3,10 +3,12 @@
 //! A fixture that cannot start its server panics with the server's log.
 
 mod backend;
+mod background;
 mod blocking_map;
 mod galera;
 mod hibernate;
 mod mysql;
+mod observing;
 mod postgres;
 mod process;
 mod proxy;
@@ -17,10 +19,12 @@ mod topology;
 
 pub use self::redis::*;
 pub use backend::*;
+pub use background::*;
 pub use blocking_map::*;
 pub use galera::*;
 pub use hibernate::*;
 pub use mysql::*;
+pub use observing::*;
 pub use postgres::*;
 pub use process::*;
 pub use proxy::*;

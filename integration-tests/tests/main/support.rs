@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use id_core::{Error, ErrorKind, HiLo, HiLoConfig, HiSource, Refill, Result};
 use integration_tests::{Watchdog, connect_any, wait_until};
+pub use integration_tests::{seeded, warnings};
 use tempfile::NamedTempFile;
 use tokio_postgres::{Client, NoTls};
 
@@ -72,25 +73,6 @@ pub async fn refuses(url: &str, kind: ErrorKind, words: &[&str]) {
 
 pub fn duplicates(ids: &[i64]) -> usize {
     ids.len() - HashSet::<&i64>::from_iter(ids).len()
-}
-
-/// `SEED` from the environment, or a fixed one. A failed test shows what this prints.
-pub fn seeded() -> fastrand::Rng {
-    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
-    println!("SEED={seed}");
-    fastrand::Rng::with_seed(seed)
-}
-
-/// The warnings that this thread logs during `work`.
-pub async fn warnings(work: impl Future) -> String {
-    let log = NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    let _guard =
-        tracing::subscriber::set_default(subscriber.with_writer(log.reopen().unwrap()).finish());
-    // With only one subscriber alive, tracing would cache another thread's lack of interest.
-    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
-    work.await;
-    fs::read_to_string(log.path()).unwrap()
 }
 
 /// A running `drawer`, killed when dropped.

@@ -1,48 +1,26 @@
 //! Two processes save batches beside plain inserts, whose `nextval` is the control.
 
-use std::fs;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use integration_tests::{PgBouncer, Postgres, Router, Watchdog, wait_until};
+use integration_tests::{Background, PgBouncer, Postgres, Router, wait_until};
 use sea_orm::DbBackend;
-use tempfile::NamedTempFile;
 
-/// A running `saver`, and what it has printed.
-struct Saver {
-    child: Child,
-    output: NamedTempFile,
-    watchdog: Option<Watchdog>,
-}
+/// A running `saver`.
+struct Saver(Background);
 
 impl Saver {
     fn start(url: &str, options: &[&str]) -> Self {
-        let output = NamedTempFile::new().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_saver"));
-        let child = command
-            .arg(url)
-            .args(options)
-            .stdout(output.reopen().unwrap())
-            .spawn()
-            .unwrap();
-        let watchdog = Some(Watchdog::of(&child));
-        Self {
-            child,
-            output,
-            watchdog,
-        }
-    }
-
-    fn printed(&self) -> String {
-        fs::read_to_string(&self.output).unwrap()
+        Self(Background::start(command.arg(url).args(options)))
     }
 
     /// Waits until each of its loops has saved five more times, and checks that none met a duplicate key.
     fn goes_on(&self) {
-        let start = self.printed().len();
+        let start = self.0.printed().len();
         wait_until("each loop saves", || {
-            let printed = self.printed();
+            let printed = self.0.printed();
             assert_eq!(
                 printed.lines().find(|line| line.contains("duplicate")),
                 None
@@ -52,14 +30,6 @@ impl Saver {
                 .into_iter()
                 .all(has_saved)
         });
-    }
-}
-
-impl Drop for Saver {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        self.watchdog = None;
-        let _ = self.child.wait();
     }
 }
 
@@ -146,7 +116,11 @@ fn behind_a_pgbouncer_pool_of_two() {
     assert_eq!(primary.sql(others), "2");
     for saver in &savers {
         assert_eq!(
-            saver.printed().lines().find(|line| line.contains("failed")),
+            saver
+                .0
+                .printed()
+                .lines()
+                .find(|line| line.contains("failed")),
             None
         );
     }

@@ -1,12 +1,13 @@
 //! Every type of column is stored by a batch as by single inserts.
 
 use id_sea_orm::Batch;
+use integration_tests::seeded;
 use sea_orm::entity::prelude::*;
 use sea_orm::sea_query::value::prelude::MacAddress;
 use sea_orm::{DbBackend, Set, Statement};
 use serde_json::json;
 
-use crate::support::{Outcome, Shop, seeded};
+use crate::support::{Outcome, Shop};
 
 on_each_server!(each_type_is_stored_as_by_single_inserts);
 

@@ -7,13 +7,13 @@ use fastrand::Rng;
 use id_core::{ExternalIds, HiLo, IdGenerator, Scheme, Sequence, Snowflake};
 use id_sea_orm::Batch;
 use id_types::{HiddenId, Id};
-use integration_tests::Sources;
+use integration_tests::{Sources, seeded};
 use sea_orm::{
     ActiveModelTrait, ActiveValue, Database, DatabaseConnection, DbBackend, DbErr, EntityTrait,
     NotSet, Set,
 };
 
-use crate::support::{Outcome, Server, Shop, seeded};
+use crate::support::{Outcome, Server, Shop};
 
 on_each_server!(every_source_of_keys_gives_the_rows_of_single_inserts);
 

@@ -1,11 +1,9 @@
 //! Keys from a PostgreSQL column's own sequence.
 
-use std::fs;
-
 use batches::{new_order, save};
 use id_sea_orm::Batch;
+use integration_tests::warnings;
 use sea_orm::{ConnectionTrait, Database, DbBackend, DbErr, NotSet, Set};
-use tempfile::NamedTempFile;
 
 use crate::support::{Outcome, Shop, assert_fails, hilo};
 
@@ -125,11 +123,6 @@ async fn a_missing_privilege_is_logged_once_with_a_grant_that_works() -> Outcome
     let shop = Shop::open(DbBackend::Postgres).await;
     shop.run(r#"CREATE ROLE "Till 1" LOGIN PASSWORD 'till'; GRANT INSERT, SELECT ON orders, order_lines TO "Till 1""#).await;
     let db = Database::connect(shop.url.replace("admin", "Till%201:till")).await?;
-    let log = NamedTempFile::new()?;
-    let subscriber = tracing_subscriber::fmt()
-        .with_max_level(tracing::Level::WARN)
-        .with_ansi(false);
-    let _guard = tracing::subscriber::set_default(subscriber.with_writer(log.reopen()?).finish());
     let statements_for_three_orders = async || {
         let before = shop.count("orders").await;
         save(Batch::begin(&db).await.unwrap(), 3).await.unwrap();
@@ -138,15 +131,17 @@ async fn a_missing_privilege_is_logged_once_with_a_grant_that_works() -> Outcome
         ))
         .await[0]
     };
-    assert_eq!(
-        [
-            statements_for_three_orders().await,
-            statements_for_three_orders().await
-        ],
-        [3, 3]
-    );
+    let log = warnings(async {
+        assert_eq!(
+            [
+                statements_for_three_orders().await,
+                statements_for_three_orders().await
+            ],
+            [3, 3]
+        );
+    })
+    .await;
 
-    let log = fs::read_to_string(log)?;
     let grants = Vec::from_iter(log.lines().filter_map(|line| line.split_once("run: ")));
     assert_eq!(grants.len(), 1, "{log}");
     shop.run(grants[0].1).await;

@@ -142,13 +142,6 @@ pub async fn hilo() -> HiLo {
     HiLo::create(MemoryStore::new(), "keys").await.unwrap()
 }
 
-/// `SEED` from the environment, or a fixed one. A failed test shows what this prints.
-pub fn seeded() -> fastrand::Rng {
-    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
-    println!("SEED={seed}");
-    fastrand::Rng::with_seed(seed)
-}
-
 #[track_caller]
 pub fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, sea_orm::DbErr>, words: &[&str]) {
     let text = outcome.unwrap_err().to_string();

@@ -1,38 +1,21 @@
 //! A running `inserter`, and what it has printed.
 
-use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::process::Command;
 
-use integration_tests::{Watchdog, wait_until};
-use rustix::process::{Pid, Signal, kill_process};
-use tempfile::NamedTempFile;
+use integration_tests::{Background, wait_until};
+use rustix::process::Signal;
 
-pub struct Service {
-    child: Child,
-    output: NamedTempFile,
-    watchdog: Option<Watchdog>,
-}
+pub struct Service(Background);
 
 impl Service {
     pub fn start(store_url: &str, rows_url: &str, options: &str) -> Self {
-        let output = NamedTempFile::new().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_inserter"));
         command.args([store_url, rows_url]).args(options.split(' '));
-        let child = command
-            .stdout(File::create(&output).unwrap())
-            .spawn()
-            .unwrap();
-        let watchdog = Some(Watchdog::of(&child));
-        Self {
-            child,
-            output,
-            watchdog,
-        }
+        Self(Background::start(&mut command))
     }
 
     fn lines(&self) -> Vec<String> {
-        let text = fs::read_to_string(&self.output).unwrap();
-        text.lines().map(String::from).collect()
+        self.0.printed().lines().map(String::from).collect()
     }
 
     pub fn lines_so_far(&self) -> usize {
@@ -59,18 +42,10 @@ impl Service {
     }
 
     pub fn freeze(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
+        self.0.signal(Signal::STOP);
     }
 
     pub fn thaw(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::CONT).unwrap();
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        self.watchdog = None;
-        let _ = self.child.wait();
+        self.0.signal(Signal::CONT);
     }
 }
