@@ -82,7 +82,7 @@ fn database(url: &str, needs_primary: bool) -> Result<Database> {
             "there is nothing to check on SQLite, which takes each new key from the table's \
              largest; give a PostgreSQL or MySQL URL with --store or $ID_STORE"
         ),
-        "redis" | "rediss" | "valkey" | "valkeys" | "unix" => bail!(
+        "redis" | "rediss" | "valkey" | "valkeys" => bail!(
             "there is nothing to check on Redis, which has no tables that a counter could be \
              behind; give the URL of the PostgreSQL or MySQL that has your rows"
         ),

@@ -10,7 +10,6 @@ mod tls_settings;
 mod url;
 
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use id_core::Result;
 use id_core::store::kit::PasswordSource;
@@ -21,11 +20,6 @@ use id_sql::SqlStore;
 /// Counters in a PostgreSQL table. Clones share the connections, of which there are at most four.
 #[derive(Clone)]
 pub struct PostgresStore(SqlStore);
-
-// Programs rely on these, which the trait objects inside would take away. They hold because every
-// counter lives on the server: a call that panics leaves no more behind than one that is dropped.
-impl UnwindSafe for PostgresStore {}
-impl RefUnwindSafe for PostgresStore {}
 
 impl PostgresStore {
     /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`. Of several hosts, separated by

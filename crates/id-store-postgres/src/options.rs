@@ -117,7 +117,7 @@ impl Options {
                 (_, Some(values)) => {
                     return invalid(format!("{key} must be one of: {values}"));
                 }
-                ("ssl" | "requiressl", _) => match &*word {
+                ("ssl", _) => match &*word {
                     "true" | "1" => {
                         options.entry("sslmode".into()).or_insert("require".into());
                     }

@@ -27,7 +27,6 @@ mod tls;
 mod url;
 
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -47,11 +46,6 @@ pub struct RedisStore {
     target: Arc<Target>,
     deployment: Arc<Deployment>,
 }
-
-// Programs rely on these, which the trait objects inside would take away. They hold because every
-// counter lives on the server: a call that panics leaves no more behind than one that is dropped.
-impl UnwindSafe for RedisStore {}
-impl RefUnwindSafe for RedisStore {}
 
 impl RedisStore {
     /// Connects, and checks that the server is safe to use.

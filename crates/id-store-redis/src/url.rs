@@ -71,7 +71,6 @@ fn read_url(text: &str) -> Result<Target> {
 
 fn read_scheme(scheme: &str) -> Result<(Form, Option<TlsSettings>)> {
     let (protocol, form) = match scheme.split_once('+') {
-        None if scheme == "unix" => ("redis", Form::Unix),
         None => (scheme, Form::Single),
         Some((protocol, "sentinel")) => (protocol, Form::Sentinel),
         Some((protocol, "cluster")) => (protocol, Form::Cluster),

@@ -1,6 +1,5 @@
 //! Every store, on real servers. One program, so that tests can share a server.
 
-mod auto_traits;
 mod bad_days;
 mod blocking;
 mod crashes;

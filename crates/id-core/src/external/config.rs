@@ -1,6 +1,5 @@
 //! The settings of an `ExternalIds`.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
 use crate::clock::Time;
@@ -19,10 +18,6 @@ pub struct ExternalConfig {
     pub(super) timeout: Duration,
     pub(super) time: Time,
 }
-
-// It was both before it had a clock, and a clock is only read.
-impl UnwindSafe for ExternalConfig {}
-impl RefUnwindSafe for ExternalConfig {}
 
 impl ExternalConfig {
     /// The defaults, for a counter whose other writers follow `scheme`.

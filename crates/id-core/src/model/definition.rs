@@ -10,8 +10,7 @@ pub(crate) struct Definition {
     pub guarded: bool,
     /// The incarnation under which it was last recovered.
     pub stamp: Option<String>,
-    /// The long incarnation that goes with the stamp, if the store has one. The first release drops
-    /// it whenever it rewrites the record.
+    /// The long incarnation that goes with the stamp, if the store has one.
     pub long_stamp: Option<LongStamp>,
     pub doubt: Option<Doubt>,
 }

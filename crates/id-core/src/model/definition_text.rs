@@ -44,7 +44,7 @@ impl Definition {
             Kind::Slot => {}
         }
         put("guarded", &self.guarded);
-        // The first release takes an unknown field for damage, but keeps the last of a repeated one.
+        // Format 1 has no field for the long stamp, so it is an earlier `stamp`.
         if let Some(long_stamp) = &self.long_stamp {
             if long_stamp.adopted {
                 put("stamp", &ADOPTED);

@@ -93,7 +93,7 @@ async fn the_suite_accepts_a_guarded_store_that_shows_its_losses() {
 #[tokio::test]
 #[should_panic(expected = "is not new")]
 async fn the_suite_rejects_a_guarded_store_that_hides_a_loss() {
-    check_restores(ForgetfulStore::released).await;
+    check_restores(ForgetfulStore::without_long_incarnation).await;
 }
 
 #[tokio::test]

@@ -111,15 +111,10 @@ pub(super) fn of_cluster(notes: Notes) -> Option<Finding> {
     let (problem, fix) = match (notes.cluster?, notes.writes_alone) {
         (Cluster::Galera, true) => (
             "it is a Galera node, whose row locks do not reach the other nodes. This client is safe \
-             on any node, but version 0.1.1 and Hibernate are not, and Galera has been reported to \
-             lose commits in crashes",
+             on any node, but Hibernate is not, and Galera has been reported to lose commits in crashes",
             "send the writes of all such clients, and of this one beside them, to one node",
         ),
-        (Cluster::TiDb, true) => (
-            "it is TiDB, which takes no lock for SKIP LOCKED. This client does not need one, but \
-             version 0.1.1 does",
-            "upgrade every client",
-        ),
+        (Cluster::TiDb, true) => return None,
         (Cluster::Galera, false) => (
             "it is a Galera node, and with accept_risk=true IDs repeat if two nodes take writes. \
              Galera has also been reported to lose commits in crashes",

@@ -3,7 +3,6 @@
 mod cluster;
 mod conformance;
 mod partition;
-mod released;
 pub mod scenario;
 
 use std::time::{Duration, Instant};

@@ -144,7 +144,8 @@ async fn a_server_that_ignores_the_lock_gives_no_value_twice() {
         assert_all_served_once(draw_together(&clients, 500).await, 1500);
         let clients = join_all([&url; 3].map(|url| theirs(url))).await;
         assert_all_served_once(draw_together(&clients, 500).await, 1500);
-        let findings = connect(&url).await.audit().await.unwrap();
+        let with_batches = connect(&format!("{url}&accept_risk=true")).await;
+        let findings = with_batches.audit().await.unwrap();
         assert_eq!(
             findings
                 .iter()

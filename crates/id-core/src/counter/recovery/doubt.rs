@@ -24,7 +24,7 @@ impl Definition {
         self.guarded && self.stamp != seen.incarnation
     }
 
-    /// A record that the first release wrote has no long stamp, and that alone is no doubt.
+    /// A stored record may have no long stamp, and that alone is no doubt.
     fn long_stamp_differs(&self, seen: &Seen) -> bool {
         let both = self.long_stamp.as_ref().zip(seen.long_incarnation.as_ref());
         self.guarded && both.is_some_and(|(stamp, seen)| stamp.incarnation != *seen)
@@ -48,7 +48,8 @@ impl Snapshot {
             && self.seen.long_incarnation.is_some()
     }
 
-    /// A doubt that clients of the first release cannot see until it is on record.
+    /// A doubt that the stamp does not show. A Snowflake's name misses such a loss if its long stamp
+    /// was adopted afterwards, so a slot must pass it on.
     pub(super) fn doubt_of_long_stamp_alone(&self) -> Option<Doubt> {
         let definition = &self.definition;
         let seen = &self.seen;

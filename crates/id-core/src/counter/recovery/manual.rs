@@ -39,7 +39,9 @@ pub(super) fn in_doubt(snapshot: &Snapshot, remembered: Option<i64>) -> Error {
         Kind::Snowflake(_) | Kind::Slot => None,
     };
     let cause = match definition.doubt {
-        None => "the store's server has restarted or been replaced, and may have lost writes",
+        None => {
+            "the store's server has restarted, or was restored or replaced, and may have lost writes"
+        }
         Some(Doubt::BeingCreated) => "its creation was interrupted",
         Some(_) if on_record.is_some() => "its mark has gone back below what was granted",
         Some(_) => "the store's data was restored or replaced, or its mark has gone back",

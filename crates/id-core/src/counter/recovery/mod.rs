@@ -10,9 +10,9 @@
 //! lost one. As a last line, on any store, a handle that finds the mark below what it was
 //! once granted puts the doubt on record ([`HighWater`]).
 //!
-//! *Old and new clients agree.* Some losses change only the store's long incarnation, which the
-//! first release does not know. So a definition has a long stamp beside the stamp, [`settle`] adds
-//! it to a sound record that lacks it, and a doubt that only it shows is put on record.
+//! *Stored records stay sound.* Some losses change only the store's long incarnation, so a
+//! definition has a long stamp beside the stamp. A stored record may lack it, and [`settle`] then
+//! adds it.
 //!
 //! *Only [`stamp`] ends a doubt.* It acts on a snapshot, which is a record, an incarnation and a
 //! time that were read at one moment. It swaps on that revision and mark, and writes that
@@ -103,8 +103,7 @@ pub(crate) async fn settle(
             high_water.enter_run(&reached, &snapshot.seen);
             continue;
         }
-        let unrecorded = reached.unrecorded_loss(&snapshot);
-        if let Some(doubt) = unrecorded.or(snapshot.doubt_of_long_stamp_alone()) {
+        if let Some(doubt) = reached.unrecorded_loss(&snapshot) {
             record_doubt(counter, &snapshot, doubt).await?;
             continue;
         }

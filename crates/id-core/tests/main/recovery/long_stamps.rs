@@ -1,4 +1,4 @@
-//! Losses that only the long incarnation shows, and records that the first release wrote.
+//! Losses that only the long incarnation shows, and stored records that have no long stamp.
 
 use id_core::ErrorKind::InDoubt;
 use id_core::admin::{self, State};
@@ -24,10 +24,14 @@ async fn definition(store: &ForgetfulStore, name: &str) -> String {
 }
 
 #[tokio::test(start_paused = true)]
-async fn opening_protects_a_released_counter_and_puts_it_in_no_doubt() {
+async fn opening_protects_a_counter_with_no_long_stamp_and_puts_it_in_no_doubt() {
     let store = ForgetfulStore::new();
-    HiLo::create(store.released(), manual()).await.unwrap();
-    Sequence::create(store.released(), "numbers").await.unwrap();
+    HiLo::create(store.without_long_incarnation(), manual())
+        .await
+        .unwrap();
+    Sequence::create(store.without_long_incarnation(), "numbers")
+        .await
+        .unwrap();
     assert_eq!(state(&store).await, State::Ready);
     assert!(definition(&store, "ids").await.ends_with("true&stamp=0"));
 
@@ -48,16 +52,14 @@ async fn opening_protects_a_released_counter_and_puts_it_in_no_doubt() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_doubt_that_only_the_long_stamp_shows_stops_released_clients_too() {
+async fn a_doubt_that_only_the_long_stamp_shows_needs_a_recovery() {
     let store = ForgetfulStore::new();
     Sequence::create(store.clone(), "ids").await.unwrap();
     store.restore(store.version());
     let opened = Sequence::open(store.clone(), "ids").await;
     assert_fails(opened, InDoubt, &["restored or replaced"]);
-    assert!(definition(&store, "ids").await.ends_with("&doubt=1"));
-    assert_fails(Sequence::open(store.released(), "ids").await, InDoubt, &[]);
 
-    admin::recover(store.released(), "ids", 7).await.unwrap();
+    admin::recover(store.clone(), "ids", 7).await.unwrap();
     let sequence = Sequence::open(store, "ids").await.unwrap();
     assert_eq!(sequence.next_value().await.unwrap(), 8);
 }
@@ -65,15 +67,15 @@ async fn a_doubt_that_only_the_long_stamp_shows_stops_released_clients_too() {
 #[tokio::test(start_paused = true)]
 async fn a_slot_that_shows_a_loss_does_not_take_the_names_stale_bound() {
     let store = ForgetfulStore::new();
-    // A released client was the last to write the name, so only the slot has a long stamp.
-    drop(Snowflake::open(store.released(), worker(&store, 0)).await);
-    let released_name = definition(&store, "ids").await;
+    // Only the slot has a long stamp.
+    drop(Snowflake::open(store.without_long_incarnation(), worker(&store, 0)).await);
+    let stored_name = definition(&store, "ids").await;
     let holder = Snowflake::open(store.clone(), worker(&store, 0)).await;
     let early = store.version();
     sleep(secs(60)).await;
     let lease_end = store.clock.wall() + ms(holder.unwrap().stats().held / 4096);
     store.restore(early);
-    crate::support::tamper(&store, "ids", |it| it.definition = released_name).await;
+    crate::support::tamper(&store, "ids", |it| it.definition = stored_name).await;
 
     let next = Snowflake::open(store.clone(), worker(&store, 0)).await;
     let next = next.unwrap();

@@ -72,8 +72,8 @@ impl ForgetfulStore {
         }
     }
 
-    /// The same server as the first release sees it: with no long incarnation.
-    pub fn released(&self) -> Self {
+    /// The same server with no long incarnation.
+    pub fn without_long_incarnation(&self) -> Self {
         Self {
             shows_long_incarnation: false,
             ..self.clone()
