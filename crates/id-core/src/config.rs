@@ -47,14 +47,14 @@ impl BaseConfig {
     }
 }
 
-/// The config of a generator that lives in a record.
+/// A config with a counter's name.
 pub(crate) trait Config: Clone + Send + Sync {
     fn base(&self) -> &BaseConfig;
     fn base_mut(&mut self) -> &mut BaseConfig;
 }
 
-/// Gives a config, which has a `base` field and a `new`, its shared setters and conversions.
-macro_rules! base_settings {
+/// Gives a config, which has a `base` field, the setters that every generator has.
+macro_rules! time_settings {
     ($config:ident) => {
         impl $config {
             /// How long a call waits for the store before it fails. The default is 5 s.
@@ -71,6 +71,27 @@ macro_rules! base_settings {
                 self
             }
         }
+    };
+}
+pub(crate) use time_settings;
+
+/// As [`time_settings`], with what a counter of our own adds. The config has a `new`.
+macro_rules! base_settings {
+    ($config:ident) => {
+        $crate::config::time_settings!($config);
+
+        impl $config {
+            /// Lets `open` create the counter.
+            ///
+            /// On a guarded store, a missing counter may be a lost one. So there this is only for a
+            /// paced HiLo or a Snowflake, which is also created again if it vanishes later. Any other
+            /// needs `create`.
+            #[must_use]
+            pub fn create_if_missing(mut self, create: bool) -> Self {
+                self.base.create_if_missing = create;
+                self
+            }
+        }
 
         impl $crate::config::Config for $config {
             fn base(&self) -> &$crate::config::BaseConfig {
@@ -82,20 +103,8 @@ macro_rules! base_settings {
             }
         }
 
-        impl From<&str> for $config {
-            fn from(name: &str) -> Self {
-                Self::new(name)
-            }
-        }
-
-        impl From<&String> for $config {
-            fn from(name: &String) -> Self {
-                Self::new(name)
-            }
-        }
-
-        impl From<String> for $config {
-            fn from(name: String) -> Self {
+        impl<Name: Into<String>> From<Name> for $config {
+            fn from(name: Name) -> Self {
                 Self::new(name)
             }
         }

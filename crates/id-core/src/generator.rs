@@ -4,7 +4,7 @@ use std::fmt;
 
 use async_trait::async_trait;
 
-use crate::{ExternalIds, HiLo, Result, Sequence, Snowflake, Stats, UncheckedSnowflake};
+use crate::{Result, Stats};
 
 /// What every generator can do. Use it to choose one at run time, or to check and measure them all
 /// in one loop.
@@ -60,6 +60,15 @@ pub trait IdGenerator: Send + Sync {
 
     /// What this handle and its clones have done so far.
     fn stats(&self) -> Stats;
+
+    /// Lets a typed handle draw at the generator's own speed.
+    #[doc(hidden)]
+    fn next_id_unboxed(&self) -> impl Future<Output = Result<i64>> + Send + Unpin
+    where
+        Self: Sized,
+    {
+        self.next_id()
+    }
 }
 
 impl fmt::Debug for dyn IdGenerator {
@@ -68,34 +77,46 @@ impl fmt::Debug for dyn IdGenerator {
     }
 }
 
-macro_rules! implement {
-    ($generator:ident :: $next:ident) => {
-        #[async_trait]
-        impl IdGenerator for $generator {
+/// Gives a generator the operations and [`IdGenerator`], from the field that supplies its IDs.
+macro_rules! generator {
+    ($generator:ident . $supply:ident) => {
+        impl $generator {
+            $crate::operations!(async, i64, next_id, self.$supply);
+        }
+
+        #[async_trait::async_trait]
+        impl $crate::IdGenerator for $generator {
             async fn next_id(&self) -> Result<i64> {
-                $generator::$next(self).await
+                self.$supply.next_id().await
             }
             async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-                $generator::next_ids(self, count).await
+                self.$supply.next_ids(count).await
             }
             #[inline]
             fn try_next_id(&self) -> Option<i64> {
-                $generator::try_next_id(self)
+                self.$supply.try_next_id()
             }
             async fn ready(&self) -> Result<()> {
-                $generator::ready(self).await
+                self.$supply.ready().await
             }
             fn name(&self) -> &str {
-                $generator::name(self)
+                self.$supply.name()
             }
-            fn stats(&self) -> Stats {
-                $generator::stats(self)
+            fn stats(&self) -> $crate::Stats {
+                self.$supply.stats()
+            }
+            #[inline]
+            fn next_id_unboxed(&self) -> impl Future<Output = Result<i64>> + Send + Unpin {
+                self.$supply.next_id()
+            }
+        }
+
+        impl std::fmt::Debug for $generator {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let kind = stringify!($generator);
+                f.debug_tuple(kind).field(&self.name()).finish()
             }
         }
     };
 }
-implement!(HiLo::next_id);
-implement!(Sequence::next_value);
-implement!(Snowflake::next_id);
-implement!(UncheckedSnowflake::next_id);
-implement!(ExternalIds::next_id);
+pub(crate) use generator;

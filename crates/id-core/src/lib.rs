@@ -19,6 +19,7 @@ mod hilo;
 mod keyed;
 mod lock;
 mod model;
+mod operations;
 mod refill;
 mod retry;
 mod sequence;
@@ -31,7 +32,7 @@ mod supervisor;
 mod typed;
 
 pub use clock::Clock;
-pub use draw::{IdRange, IdRangeIter, SequenceRange, SequenceRangeIter};
+pub use draw::{IdRange, IdRangeIter};
 pub use error::{Error, ErrorKind, Result};
 pub use external::{ExternalConfig, ExternalIds, ExternalSource};
 pub use generator::IdGenerator;
@@ -45,4 +46,4 @@ pub use snowflake::{Snowflake, SnowflakeConfig, UncheckedSnowflake};
 pub use stats::Stats;
 pub use store::{Durability, HiSource, MemoryStore};
 #[cfg(feature = "typed")]
-pub use typed::{Typed, TypedRange};
+pub use typed::Typed;

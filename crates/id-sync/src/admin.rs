@@ -16,8 +16,7 @@
 pub use id_core::admin::{Description, IfMissing, Lease, Outcome, Settings, State};
 use id_core::{Alteration, Result, SnowflakeConfig, admin};
 
-use crate::Store;
-use crate::runtime::Runtime;
+use crate::{Blocking, Store};
 
 /// Reads a counter's settings, state, position and headroom.
 ///
@@ -73,11 +72,7 @@ pub fn create_snowflake(store: Store, config: impl Into<SnowflakeConfig>) -> Res
 }
 
 /// A blocking [`id_core::admin::Bulk`]: it works on many counters at once.
-#[derive(Clone, Debug)]
-pub struct Bulk {
-    inner: admin::Bulk,
-    runtime: Runtime,
-}
+pub type Bulk = Blocking<admin::Bulk>;
 
 impl Bulk {
     /// Works on the counters of `store`.
@@ -114,10 +109,8 @@ impl Bulk {
     /// # Errors
     /// As for [`id_core::admin::Bulk::describe`].
     pub fn describe(&self, prefix: &str) -> Result<Vec<Outcome<Description>>> {
-        let inner = self.inner.clone();
         let prefix = prefix.to_owned();
-        self.runtime
-            .run(async move { inner.describe(&prefix).await })
+        self.run(|it| async move { it.describe(&prefix).await })
     }
 
     /// Checks every row, then makes each named counter skip every value up to its own.
@@ -142,9 +135,7 @@ impl Bulk {
         rows: Vec<(String, i64)>,
         if_missing: IfMissing,
     ) -> Result<Vec<Outcome<()>>> {
-        let inner = self.inner.clone();
-        self.runtime
-            .run(async move { inner.advance(rows, if_missing).await })
+        self.run(|it| async move { it.advance(rows, if_missing).await })
     }
 
     /// Ends each doubt at the stored position. **If the store did lose a write, IDs will repeat.**
@@ -152,10 +143,8 @@ impl Bulk {
     /// # Errors
     /// As for [`id_core::admin::Bulk::recover_with_nothing_lost`].
     pub fn recover_with_nothing_lost(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
-        let inner = self.inner.clone();
         let prefix = prefix.to_owned();
-        self.runtime
-            .run(async move { inner.recover_with_nothing_lost(&prefix).await })
+        self.run(|it| async move { it.recover_with_nothing_lost(&prefix).await })
     }
 
     /// Checks every row, then recovers each named counter past its value.
@@ -163,8 +152,7 @@ impl Bulk {
     /// # Errors
     /// As for [`id_core::admin::Bulk::recover`].
     pub fn recover(&self, rows: Vec<(String, i64)>) -> Result<Vec<Outcome<()>>> {
-        let inner = self.inner.clone();
-        self.runtime.run(async move { inner.recover(rows).await })
+        self.run(|it| async move { it.recover(rows).await })
     }
 
     /// Drops the counters that start with `prefix`, which must end in `/`.
@@ -172,8 +160,7 @@ impl Bulk {
     /// # Errors
     /// As for [`id_core::admin::Bulk::drop`].
     pub fn drop(&self, prefix: &str) -> Result<Vec<Outcome<()>>> {
-        let inner = self.inner.clone();
         let prefix = prefix.to_owned();
-        self.runtime.run(async move { inner.drop(&prefix).await })
+        self.run(|it| async move { it.drop(&prefix).await })
     }
 }

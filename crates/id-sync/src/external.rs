@@ -2,7 +2,7 @@
 
 use id_core::{ExternalConfig, ExternalSource, Result};
 
-use crate::generator::generator;
+use crate::Blocking;
 use crate::runtime::Runtime;
 
 /// A blocking [`id_core::ExternalIds`]: IDs from a table's own sequence, or from Hibernate's
@@ -17,13 +17,7 @@ use crate::runtime::Runtime;
 ///     Ok(())
 /// }
 /// ```
-#[derive(Clone, Debug)]
-pub struct ExternalIds {
-    inner: id_core::ExternalIds,
-    runtime: Runtime,
-}
-
-generator!(ExternalIds::next_id);
+pub type ExternalIds = Blocking<id_core::ExternalIds>;
 
 impl ExternalIds {
     /// Runs the code that makes a source on the new thread, and opens it. That is typically

@@ -4,6 +4,8 @@ use std::fmt;
 
 use id_core::{Result, Stats};
 
+use crate::Blocking;
+
 /// A blocking [`id_core::IdGenerator`]: what every generator can do.
 ///
 /// ```
@@ -57,87 +59,49 @@ impl fmt::Debug for dyn IdGenerator {
     }
 }
 
-/// Gives a struct with the fields `inner` and `runtime` the methods that every generator has, and
-/// [`IdGenerator`]. `$next` is its own name for drawing one ID.
-macro_rules! generator {
-    ($generator:ident :: $next:ident) => {
-        impl $generator {
-            /// Draws one. From memory, that never leaves this thread.
-            ///
-            /// # Errors
-            #[doc = concat!("As for [`id_core::", stringify!($generator), "::", stringify!($next), "`].")]
-            #[inline]
-            pub fn $next(&self) -> id_core::Result<i64> {
-                match self.inner.try_next_id() {
-                    Some(drawn) => Ok(drawn),
-                    None => self.runtime.wait(self.inner.$next()),
-                }
-            }
-
-            #[doc = concat!("Draws one without waiting, as [`id_core::", stringify!($generator), "::try_next_id`] does.")]
-            #[inline]
-            pub fn try_next_id(&self) -> Option<i64> {
-                self.inner.try_next_id()
-            }
-
-            /// Draws `count`, all or nothing.
-            ///
-            /// # Errors
-            #[doc = concat!("As for [`id_core::", stringify!($generator), "::next_ids`].")]
-            pub fn next_ids(&self, count: usize) -> id_core::Result<Vec<i64>> {
-                self.runtime.wait(self.inner.next_ids(count))
-            }
-
-            /// Returns once a draw can be served, without using up an ID.
-            ///
-            /// # Errors
-            /// The error that a draw would get.
-            pub fn ready(&self) -> id_core::Result<()> {
-                let inner = self.inner.clone();
-                self.runtime.run(async move { inner.ready().await })
-            }
-
-            /// The counter's name.
-            pub fn name(&self) -> &str {
-                self.inner.name()
-            }
-
-            /// What this handle and its clones have done so far.
-            pub fn stats(&self) -> id_core::Stats {
-                self.inner.stats()
-            }
+impl<G: id_core::IdGenerator + Clone + 'static> IdGenerator for Blocking<G> {
+    #[inline]
+    fn next_id(&self) -> Result<i64> {
+        match self.inner.try_next_id() {
+            Some(drawn) => Ok(drawn),
+            None => self.runtime.wait(self.inner.next_id_unboxed()),
         }
+    }
 
-        impl $crate::IdGenerator for $generator {
-            #[inline]
-            fn next_id(&self) -> id_core::Result<i64> {
-                $generator::$next(self)
-            }
-            fn next_ids(&self, count: usize) -> id_core::Result<Vec<i64>> {
-                $generator::next_ids(self, count)
-            }
-            #[inline]
-            fn try_next_id(&self) -> Option<i64> {
-                $generator::try_next_id(self)
-            }
-            fn ready(&self) -> id_core::Result<()> {
-                $generator::ready(self)
-            }
-            fn name(&self) -> &str {
-                $generator::name(self)
-            }
-            fn stats(&self) -> id_core::Stats {
-                $generator::stats(self)
-            }
-        }
+    fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+        self.runtime.wait(self.inner.next_ids(count))
+    }
 
-        #[cfg(feature = "typed")]
-        impl $generator {
-            /// The same generator, with IDs of the type [`Id<T>`](id_types::Id).
-            pub fn typed<T>(self) -> $crate::Typed<T, Self> {
-                $crate::Typed::new(self)
-            }
-        }
-    };
+    #[inline]
+    fn try_next_id(&self) -> Option<i64> {
+        self.inner.try_next_id()
+    }
+
+    fn ready(&self) -> Result<()> {
+        self.run(|it| async move { it.ready().await })
+    }
+
+    fn name(&self) -> &str {
+        self.inner.name()
+    }
+
+    fn stats(&self) -> Stats {
+        self.inner.stats()
+    }
 }
-pub(crate) use generator;
+
+impl<G: id_core::IdGenerator + Clone + 'static> Blocking<G> {
+    id_core::operations!(blocking, i64, next_id, self.as_generator());
+
+    /// The same generator, with IDs of the type [`Id<T>`](id_types::Id).
+    #[cfg(feature = "typed")]
+    pub fn typed<T>(self) -> crate::Typed<T, Self> {
+        crate::Typed::new(self)
+    }
+
+    /// Hides the methods above, so that those of the trait are called.
+    #[inline(always)]
+    fn as_generator(&self) -> &impl IdGenerator {
+        self
+    }
+}

@@ -2,9 +2,7 @@
 
 use id_core::{HiLoConfig, IdRange, Result};
 
-use crate::Store;
-use crate::generator::generator;
-use crate::runtime::Runtime;
+use crate::blocking::{Blocking, open_and_create};
 
 /// A blocking [`id_core::HiLo`]: positive IDs from reserved blocks.
 ///
@@ -18,35 +16,11 @@ use crate::runtime::Runtime;
 /// assert_eq!(orders.local().next_id()?, 5001);
 /// # Ok::<_, id_sync::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct HiLo {
-    pub(crate) inner: id_core::HiLo,
-    pub(crate) runtime: Runtime,
-}
+pub type HiLo = Blocking<id_core::HiLo>;
 
-generator!(HiLo::next_id);
+open_and_create!(HiLo, HiLoConfig);
 
 impl HiLo {
-    /// Opens a counter.
-    ///
-    /// # Errors
-    /// As for [`id_core::HiLo::open`].
-    pub fn open(store: Store, config: impl Into<HiLoConfig>) -> Result<Self> {
-        let inner = store.run(|source| id_core::HiLo::open(source, config.into()))?;
-        let runtime = store.runtime;
-        Ok(Self { inner, runtime })
-    }
-
-    /// Creates a counter and opens it.
-    ///
-    /// # Errors
-    /// As for [`id_core::HiLo::create`].
-    pub fn create(store: Store, config: impl Into<HiLoConfig>) -> Result<Self> {
-        let inner = store.run(|source| id_core::HiLo::create(source, config.into()))?;
-        let runtime = store.runtime;
-        Ok(Self { inner, runtime })
-    }
-
     /// Draws `count` consecutive IDs, all or nothing.
     ///
     /// # Errors
@@ -57,10 +31,7 @@ impl HiLo {
 
     /// A view for one thread that draws without an atomic.
     pub fn local(&self) -> LocalHiLo {
-        LocalHiLo {
-            inner: self.inner.local(),
-            runtime: self.runtime.clone(),
-        }
+        LocalHiLo(self.beside(self.inner.local()))
     }
 
     /// Makes every later ID of this handle, and every later block of any, higher than `id`.
@@ -68,24 +39,19 @@ impl HiLo {
     /// # Errors
     /// As for [`id_core::HiLo::advance_past`].
     pub fn advance_past(&self, id: i64) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime
-            .run(async move { inner.advance_past(id).await })
+        self.run(|it| async move { it.advance_past(id).await })
     }
 }
 
 /// A blocking [`id_core::LocalHiLo`]: one owner's view of a [`HiLo`].
 #[derive(Debug)]
-pub struct LocalHiLo {
-    inner: id_core::LocalHiLo,
-    runtime: Runtime,
-}
+pub struct LocalHiLo(Blocking<id_core::LocalHiLo>);
 
 impl LocalHiLo {
     /// Draws one ID without waiting, as [`id_core::LocalHiLo::try_next_id`] does.
     #[inline]
     pub fn try_next_id(&mut self) -> Option<i64> {
-        self.inner.try_next_id()
+        self.0.inner.try_next_id()
     }
 
     /// Draws one ID.
@@ -94,10 +60,10 @@ impl LocalHiLo {
     /// As for [`id_core::LocalHiLo::next_id`].
     #[inline]
     pub fn next_id(&mut self) -> Result<i64> {
-        match self.inner.try_next_id() {
+        match self.0.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
             // With this `?`, the compiler checks for an error only after a wait.
-            None => Ok(self.runtime.wait(self.inner.next_id())?),
+            None => Ok(self.0.runtime.wait(self.0.inner.next_id())?),
         }
     }
 }

@@ -1,12 +1,11 @@
 //! A blocking counter for each key.
 
-use id_core::{HiLoConfig, Result, SequenceConfig, Stats};
+use id_core::{Keyable, KeyedConfig, Result, Stats};
 
-use self::sealed::{Config, Handle};
-use crate::runtime::Runtime;
-use crate::{HiLo, Sequence, Store};
+use crate::{Blocking, Store};
 
-/// A blocking [`id_core::Keyed`]: a [`Sequence`] or a [`HiLo`] for each key, such as a tenant.
+/// A blocking [`id_core::Keyed`]: a [`Sequence`](crate::Sequence) or a [`HiLo`](crate::HiLo) for
+/// each key, such as a tenant.
 ///
 /// ```
 /// use id_sync::{Keyed, MemoryStore, SequenceConfig, Store};
@@ -19,30 +18,30 @@ use crate::{HiLo, Sequence, Store};
 /// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Keyed<G: Keyable> {
-    inner: id_core::Keyed<G::Inner>,
-    runtime: Runtime,
+pub struct Keyed<G: BlockingForm>(Blocking<id_core::Keyed<G::Of>>);
+
+/// Lets a [`Keyed`] be named by its blocking generator. Users cannot name this.
+pub trait BlockingForm {
+    type Of: Keyable;
 }
 
-/// The generators that a [`Keyed`] can hold: [`Sequence`] and [`HiLo`].
-pub trait Keyable: Handle {}
+impl<G: Keyable> BlockingForm for Blocking<G> {
+    type Of = G;
+}
 
-/// The configs that make a [`Keyed`]: [`SequenceConfig`] and [`HiLoConfig`].
-pub trait KeyedConfig<G: Keyable>: Config<G> {}
-
-impl<G: Keyable> Keyed<G> {
+impl<G: Keyable> Keyed<Blocking<G>> {
     /// Opens nothing yet. Every counter gets `config`'s settings, and its name as a prefix.
-    pub fn new(store: Store, config: impl KeyedConfig<G>) -> Self {
-        Self {
-            inner: config.keyed(&store),
+    pub fn new(store: Store, config: impl KeyedConfig<Generator = G>) -> Self {
+        Self(Blocking {
+            inner: id_core::Keyed::new(store.source, config),
             runtime: store.runtime,
-        }
+        })
     }
 
     /// How many handles stay open. See [`id_core::Keyed::capacity`].
     #[must_use]
     pub fn capacity(mut self, capacity: usize) -> Self {
-        self.inner = self.inner.capacity(capacity);
+        self.0.inner = self.0.inner.capacity(capacity);
         self
     }
 
@@ -50,35 +49,33 @@ impl<G: Keyable> Keyed<G> {
     ///
     /// # Errors
     /// As for [`id_core::Keyed::get`].
-    pub fn get(&self, key: &str) -> Result<G> {
+    pub fn get(&self, key: &str) -> Result<Blocking<G>> {
         if let Some(handle) = self.try_get(key) {
             return Ok(handle);
         }
-        let inner = self.inner.clone();
         let key = key.to_owned();
-        let handle = self.runtime.run(async move { inner.get(&key).await })?;
-        Ok(G::wrap(handle, self))
+        let handle = self.0.run(|it| async move { it.get(&key).await })?;
+        Ok(self.0.beside(handle))
     }
 
     /// The handle for `key`, if it is open. This never waits.
-    pub fn try_get(&self, key: &str) -> Option<G> {
-        Some(G::wrap(self.inner.try_get(key)?, self))
+    pub fn try_get(&self, key: &str) -> Option<Blocking<G>> {
+        Some(self.0.beside(self.0.inner.try_get(key)?))
     }
 
     /// Creates the counter for `key`, as a Sequence on a guarded store needs.
     ///
     /// # Errors
     /// As for [`id_core::Keyed::create`].
-    pub fn create(&self, key: &str) -> Result<G> {
-        let inner = self.inner.clone();
+    pub fn create(&self, key: &str) -> Result<Blocking<G>> {
         let key = key.to_owned();
-        let handle = self.runtime.run(async move { inner.create(&key).await })?;
-        Ok(G::wrap(handle, self))
+        let handle = self.0.run(|it| async move { it.create(&key).await })?;
+        Ok(self.0.beside(handle))
     }
 
     /// Forgets the handle for `key`, as [`id_core::Keyed::remove`] does.
     pub fn remove(&self, key: &str) -> bool {
-        self.inner.remove(key)
+        self.0.inner.remove(key)
     }
 
     /// Returns if a new key could be drawn from. It creates no counter.
@@ -86,57 +83,16 @@ impl<G: Keyable> Keyed<G> {
     /// # Errors
     /// As for [`id_core::Keyed::ready`].
     pub fn ready(&self) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime.run(async move { inner.ready().await })
+        self.0.run(|it| async move { it.ready().await })
     }
 
     /// The sums over every key so far. See [`id_core::Keyed::stats`].
     pub fn stats(&self) -> Stats {
-        self.inner.stats()
+        self.0.inner.stats()
     }
 
     /// The prefix of its counters' names, without the `/`.
     pub fn name(&self) -> &str {
-        self.inner.name()
+        self.0.inner.name()
     }
 }
-
-/// Users cannot name these, so they can change.
-mod sealed {
-    use super::{Keyable, Keyed, Store};
-
-    pub trait Handle: Sized {
-        type Inner: id_core::Keyable;
-
-        fn wrap<G: Keyable>(inner: Self::Inner, owner: &Keyed<G>) -> Self;
-    }
-
-    pub trait Config<G: Handle> {
-        fn keyed(self, store: &Store) -> id_core::Keyed<G::Inner>;
-    }
-}
-
-macro_rules! keyable {
-    ($generator:ident, $config:ident) => {
-        impl Keyable for $generator {}
-
-        impl KeyedConfig<$generator> for $config {}
-
-        impl Handle for $generator {
-            type Inner = id_core::$generator;
-
-            fn wrap<G: Keyable>(inner: Self::Inner, owner: &Keyed<G>) -> Self {
-                let runtime = owner.runtime.clone();
-                Self { inner, runtime }
-            }
-        }
-
-        impl Config<$generator> for $config {
-            fn keyed(self, store: &Store) -> id_core::Keyed<id_core::$generator> {
-                id_core::Keyed::new(store.source.clone(), self)
-            }
-        }
-    };
-}
-keyable!(HiLo, HiLoConfig);
-keyable!(Sequence, SequenceConfig);

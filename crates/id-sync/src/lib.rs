@@ -3,6 +3,7 @@
 pub mod admin;
 
 mod blocking;
+mod blocking_store;
 mod external;
 mod generator;
 mod hilo;
@@ -14,21 +15,18 @@ mod source;
 #[cfg(feature = "typed")]
 mod typed;
 
-pub use blocking::BlockingHiSource;
+pub use blocking::Blocking;
+pub use blocking_store::BlockingHiSource;
 pub use external::ExternalIds;
 pub use generator::IdGenerator;
 pub use hilo::{HiLo, LocalHiLo};
-#[cfg(feature = "typed")]
-#[doc(no_inline)]
-pub use id_core::TypedRange;
 #[doc(no_inline)]
 pub use id_core::{
     Alteration, Clock, Durability, Error, ErrorKind, ExternalConfig, ExternalSource, Field,
     HiLoConfig, HiSource, IdRange, IdRangeIter, IntegerType, Layout, MemoryStore, Parts, Recovery,
-    Refill, Result, Scheme, SequenceConfig, SequenceRange, SequenceRangeIter, SnowflakeConfig,
-    Stats, shard, store,
+    Refill, Result, Scheme, SequenceConfig, SnowflakeConfig, Stats, shard, store,
 };
-pub use keyed::{Keyable, Keyed, KeyedConfig};
+pub use keyed::Keyed;
 pub use sequence::Sequence;
 pub use snowflake::{Snowflake, UncheckedSnowflake};
 pub use source::Store;

@@ -1,10 +1,8 @@
 //! Blocking sequences.
 
-use id_core::{Alteration, Result, SequenceConfig, SequenceRange};
+use id_core::{Alteration, IdRange, Result, SequenceConfig};
 
-use crate::Store;
-use crate::generator::generator;
-use crate::runtime::Runtime;
+use crate::blocking::{Blocking, open_and_create};
 
 /// A blocking [`id_core::Sequence`]: a number generator like SQL's `SEQUENCE`.
 ///
@@ -19,40 +17,25 @@ use crate::runtime::Runtime;
 /// assert_eq!(tickets.next_value()?, 5);
 /// # Ok::<_, id_sync::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Sequence {
-    pub(crate) inner: id_core::Sequence,
-    pub(crate) runtime: Runtime,
-}
+pub type Sequence = Blocking<id_core::Sequence>;
 
-generator!(Sequence::next_value);
+open_and_create!(Sequence, SequenceConfig);
 
 impl Sequence {
-    /// Opens a sequence.
+    /// Draws one value. It is `next_id`, under SQL's name.
     ///
     /// # Errors
-    /// As for [`id_core::Sequence::open`].
-    pub fn open(store: Store, config: impl Into<SequenceConfig>) -> Result<Self> {
-        let inner = store.run(|source| id_core::Sequence::open(source, config.into()))?;
-        let runtime = store.runtime;
-        Ok(Self { inner, runtime })
-    }
-
-    /// Creates a sequence and opens it.
-    ///
-    /// # Errors
-    /// As for [`id_core::Sequence::create`].
-    pub fn create(store: Store, config: impl Into<SequenceConfig>) -> Result<Self> {
-        let inner = store.run(|source| id_core::Sequence::create(source, config.into()))?;
-        let runtime = store.runtime;
-        Ok(Self { inner, runtime })
+    /// As for [`id_core::Sequence::next_id`].
+    #[inline]
+    pub fn next_value(&self) -> Result<i64> {
+        self.next_id()
     }
 
     /// Draws `count` successive values, all or nothing.
     ///
     /// # Errors
     /// As for [`id_core::Sequence::next_range`].
-    pub fn next_range(&self, count: usize) -> Result<SequenceRange> {
+    pub fn next_range(&self, count: usize) -> Result<IdRange> {
         self.runtime.wait(self.inner.next_range(count))
     }
 
@@ -61,8 +44,7 @@ impl Sequence {
     /// # Errors
     /// As for [`id_core::Sequence::restart`].
     pub fn restart(&self) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime.run(async move { inner.restart().await })
+        self.run(|it| async move { it.restart().await })
     }
 
     /// Makes `value` the next value, so **values can repeat**.
@@ -70,9 +52,7 @@ impl Sequence {
     /// # Errors
     /// As for [`id_core::Sequence::restart_with`].
     pub fn restart_with(&self, value: i64) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime
-            .run(async move { inner.restart_with(value).await })
+        self.run(|it| async move { it.restart_with(value).await })
     }
 
     /// Changes the increment, bounds, cycle, type or start, going on from the last value reserved.
@@ -80,9 +60,7 @@ impl Sequence {
     /// # Errors
     /// As for [`id_core::Sequence::alter`].
     pub fn alter(&self, alteration: Alteration) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime
-            .run(async move { inner.alter(alteration).await })
+        self.run(|it| async move { it.alter(alteration).await })
     }
 
     /// Skips every value up to and including `value`.
@@ -90,8 +68,6 @@ impl Sequence {
     /// # Errors
     /// As for [`id_core::Sequence::advance_past`].
     pub fn advance_past(&self, value: i64) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime
-            .run(async move { inner.advance_past(value).await })
+        self.run(|it| async move { it.advance_past(value).await })
     }
 }

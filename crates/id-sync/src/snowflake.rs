@@ -2,8 +2,7 @@
 
 use id_core::{Clock, Layout, Result, SnowflakeConfig};
 
-use crate::Store;
-use crate::generator::generator;
+use crate::blocking::{Blocking, open_and_create};
 use crate::runtime::Runtime;
 
 /// A blocking [`id_core::Snowflake`]: time-ordered IDs under a leased worker number.
@@ -18,35 +17,11 @@ use crate::runtime::Runtime;
 /// assert_eq!(events.try_next_id(), None);
 /// # Ok::<_, id_sync::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Snowflake {
-    inner: id_core::Snowflake,
-    runtime: Runtime,
-}
+pub type Snowflake = Blocking<id_core::Snowflake>;
 
-generator!(Snowflake::next_id);
+open_and_create!(Snowflake, SnowflakeConfig);
 
 impl Snowflake {
-    /// Opens a counter.
-    ///
-    /// # Errors
-    /// As for [`id_core::Snowflake::open`].
-    pub fn open(store: Store, config: impl Into<SnowflakeConfig>) -> Result<Self> {
-        let inner = store.run(|source| id_core::Snowflake::open(source, config.into()))?;
-        let runtime = store.runtime;
-        Ok(Self { inner, runtime })
-    }
-
-    /// Creates a counter and opens it.
-    ///
-    /// # Errors
-    /// As for [`id_core::Snowflake::create`].
-    pub fn create(store: Store, config: impl Into<SnowflakeConfig>) -> Result<Self> {
-        let inner = store.run(|source| id_core::Snowflake::create(source, config.into()))?;
-        let runtime = store.runtime;
-        Ok(Self { inner, runtime })
-    }
-
     /// The layout of its IDs.
     pub fn layout(&self) -> Layout {
         self.inner.layout()
@@ -62,8 +37,7 @@ impl Snowflake {
     /// # Errors
     /// As for [`id_core::Snowflake::close`].
     pub fn close(&self) -> Result<()> {
-        let inner = self.inner.clone();
-        self.runtime.run(async move { inner.close().await })
+        self.run(|it| async move { it.close().await })
     }
 }
 
@@ -77,13 +51,7 @@ impl Snowflake {
 /// assert_eq!(Layout::TWITTER.decode(events.next_id()?)?.worker, 7);
 /// # Ok::<_, id_sync::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct UncheckedSnowflake {
-    inner: id_core::UncheckedSnowflake,
-    runtime: Runtime,
-}
-
-generator!(UncheckedSnowflake::next_id);
+pub type UncheckedSnowflake = Blocking<id_core::UncheckedSnowflake>;
 
 impl UncheckedSnowflake {
     /// A generator on the system's clock. Give 0 for a field that the layout lacks.

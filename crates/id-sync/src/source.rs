@@ -8,8 +8,10 @@ use id_core::store::{
 };
 use id_core::{Durability, HiSource, Result};
 
-use crate::blocking::{BlockingHiSource, Offloaded};
+use crate::blocking_store::{BlockingHiSource, Offloaded};
 use crate::runtime::{Runtime, Task};
+
+pub(crate) type Source = Arc<dyn HiSource>;
 
 /// Any store, and one thread that drives it for blocking callers.
 ///
@@ -25,7 +27,7 @@ use crate::runtime::{Runtime, Task};
 /// ```
 #[derive(Clone)]
 pub struct Store {
-    pub(crate) source: Arc<dyn HiSource>,
+    pub(crate) source: Source,
     pub(crate) runtime: Runtime,
 }
 
@@ -61,7 +63,7 @@ impl Store {
     /// Runs an async call that takes the store.
     pub(crate) fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
-        call: impl FnOnce(Arc<dyn HiSource>) -> F,
+        call: impl FnOnce(Source) -> F,
     ) -> Result<T> {
         self.runtime.run(call(Arc::clone(&self.source)))
     }
@@ -69,7 +71,7 @@ impl Store {
     /// As `run`, for an async caller.
     fn spawn<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
-        call: impl FnOnce(Arc<dyn HiSource>) -> F,
+        call: impl FnOnce(Source) -> F,
     ) -> Task<T> {
         self.runtime.spawn(call(Arc::clone(&self.source)))
     }

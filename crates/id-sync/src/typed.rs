@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use id_core::{Result, SequenceRange, Stats, TypedRange};
+use id_core::{IdRange, Result};
 use id_types::Id;
 
 use crate::{HiLo, IdGenerator, LocalHiLo, Sequence};
@@ -20,7 +20,7 @@ use crate::{HiLo, IdGenerator, LocalHiLo, Sequence};
 /// let orders = HiLo::create(Store::new(MemoryStore::new())?, "orders")?.typed::<Order>();
 /// assert_eq!(orders.next_id()?, Id::new(1));
 /// assert_eq!(orders.next_ids(2)?, [Id::new(2), Id::new(3)]);
-/// assert!(orders.next_range(2)?.contains(Id::new(5)));
+/// assert_eq!(orders.next_range(2)?.last(), Some(Id::new(5)));
 /// # Ok::<_, id_sync::Error>(())
 /// ```
 pub struct Typed<T, G = HiLo> {
@@ -40,63 +40,13 @@ impl<T, G> Typed<T, G> {
     }
 }
 
-/// The methods of `IdGenerator`, which an `Arc<dyn IdGenerator>` has without implementing it.
-macro_rules! generator_methods {
-    () => {
-        /// Draws one ID.
-        ///
-        /// # Errors
-        /// The generator's own.
-        #[inline]
-        pub fn next_id(&self) -> Result<Id<T>> {
-            self.generator.next_id().map(Id::new)
-        }
-
-        /// Draws `count` IDs, all or nothing.
-        ///
-        /// # Errors
-        /// As for [`IdGenerator::next_ids`].
-        pub fn next_ids(&self, count: usize) -> Result<Vec<Id<T>>> {
-            Ok(self
-                .generator
-                .next_ids(count)?
-                .into_iter()
-                .map(Id::new)
-                .collect())
-        }
-
-        /// Draws one ID if that needs no waiting.
-        #[inline]
-        pub fn try_next_id(&self) -> Option<Id<T>> {
-            self.generator.try_next_id().map(Id::new)
-        }
-
-        /// Returns once a draw can be served, without using up an ID.
-        ///
-        /// # Errors
-        /// The error that a draw would get.
-        pub fn ready(&self) -> Result<()> {
-            self.generator.ready()
-        }
-
-        /// The counter's name.
-        pub fn name(&self) -> &str {
-            self.generator.name()
-        }
-
-        /// What this handle and its clones have done so far.
-        pub fn stats(&self) -> Stats {
-            self.generator.stats()
-        }
-    };
-}
-
 impl<T, G: IdGenerator> Typed<T, G> {
-    generator_methods!();
+    id_core::operations!(blocking, Id<T>, next_id, self.generator);
 }
 
+// It does not implement `IdGenerator` itself.
 impl<T> Typed<T, Arc<dyn IdGenerator>> {
-    generator_methods!();
+    id_core::operations!(blocking, Id<T>, next_id, self.generator);
 }
 
 impl dyn IdGenerator {
@@ -121,7 +71,7 @@ impl<T> Typed<T, HiLo> {
     ///
     /// # Errors
     /// As for [`HiLo::next_range`].
-    pub fn next_range(&self, count: usize) -> Result<TypedRange<T>> {
+    pub fn next_range(&self, count: usize) -> Result<IdRange<Id<T>>> {
         Ok(self.generator.next_range(count)?.typed())
     }
 
@@ -136,7 +86,7 @@ impl<T> Typed<T, Sequence> {
     ///
     /// # Errors
     /// As for [`Sequence::next_range`].
-    pub fn next_range(&self, count: usize) -> Result<TypedRange<T, SequenceRange>> {
+    pub fn next_range(&self, count: usize) -> Result<IdRange<Id<T>>> {
         Ok(self.generator.next_range(count)?.typed())
     }
 }

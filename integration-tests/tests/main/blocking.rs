@@ -18,7 +18,7 @@ use crate::support::{duplicates, fails, orders};
 fn live_and_die(url: Option<&str>) {
     let store = match url {
         Some(url) => Store::connect(id_store_any::connect(url)),
-        None => Store::from_blocking(std::sync::Arc::new(BlockingMap::default())),
+        None => Store::from_blocking(BlockingMap::default()),
     };
     let store = store.unwrap();
     let hilo = HiLo::create(store.clone(), "hilo").unwrap();

@@ -64,14 +64,12 @@ const METHODS: [&str; 7] = [
 
 #[tokio::test]
 async fn every_wrapper_forwards_every_method() {
-    let wrappers: [&dyn HiSource; 7] = [
+    let wrappers: [&dyn HiSource; 5] = [
         &Arc::new(Echo),
         &Box::new(Echo),
         &FaultyStore::new(Echo, 0),
         &Store::new(Echo).unwrap(),
         &Store::from_blocking(Echo).unwrap(),
-        &Store::from_blocking(Arc::new(Echo)).unwrap(),
-        &Store::from_blocking(Box::new(Echo)).unwrap(),
     ];
     let revision = Revision::new(1);
     for (index, store) in wrappers.into_iter().enumerate() {

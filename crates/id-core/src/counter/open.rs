@@ -13,16 +13,36 @@ pub(crate) enum Creation {
     Always,
 }
 
+/// The config of a generator that lives in a record.
+pub(crate) trait Blueprint: Config {
+    /// Refuses settings that cannot work, before the store is asked.
+    fn prepare(&self, _: &Counter, _: Creation) -> Result<()> {
+        Ok(())
+    }
+
+    /// The definition and the mark of a new record. The store has answered by then.
+    fn new_record(&self, counter: &Counter) -> Result<(Definition, i64)>;
+}
+
 /// A generator that lives in a record.
 pub(crate) trait Open: Sized {
-    type Config: Config;
+    type Config: Blueprint;
 
-    /// Opens it through [`find`], to which it passes `creation`.
+    /// `found` is its record, which may be in doubt or of another kind.
     fn start(
         counter: Counter,
         config: Self::Config,
-        creation: Creation,
+        found: Snapshot,
     ) -> impl Future<Output = Result<Self>> + Send;
+}
+
+/// A generator that a `Keyed` can hold.
+pub(crate) trait Cached: Open {
+    /// Whether another clone, a local view or a refill task uses this handle's blocks.
+    fn is_held_elsewhere(&self) -> bool;
+
+    /// Whether the last look for the record ended in `NotFound`.
+    fn has_lost_its_counter(&self) -> bool;
 }
 
 pub(crate) async fn open<G: Open>(store: impl HiSource + 'static, config: G::Config) -> Result<G> {
@@ -41,6 +61,25 @@ pub(crate) async fn create<G: Open>(
     start(store, config, Creation::Always).await
 }
 
+/// Fails as `open` with `create_if_missing`, or else `create`, would if the record were missing. It
+/// writes no record.
+pub(crate) async fn check_creation(
+    store: impl HiSource + 'static,
+    config: &impl Blueprint,
+) -> Result<()> {
+    let counter = Counter::new(store, config.base())?;
+    config.prepare(&counter, Creation::Always)?;
+    retry(counter.timeout(), || counter.read()).await?;
+    let (definition, _) = config.new_record(&counter)?;
+    let check = || counter.store().check_creation();
+    if config.base().create_if_missing {
+        recovery::check_implicit_creation(&definition)?;
+        retry(counter.timeout(), check).await
+    } else {
+        once(counter.timeout(), check()).await
+    }
+}
+
 async fn start<G: Open>(
     store: impl HiSource + 'static,
     config: G::Config,
@@ -48,22 +87,20 @@ async fn start<G: Open>(
 ) -> Result<G> {
     let counter = Counter::new(store, config.base())?;
     let name = counter.name().to_owned();
-    let started = G::start(counter, config, creation).await;
-    started.map_err(|error| error.about(&name))
+    let started = async {
+        let found = find(&counter, &config, creation).await?;
+        G::start(counter, config, found).await
+    };
+    started.await.map_err(|error| error.about(&name))
 }
 
-/// The record as found, which may be in doubt or of another kind. `blueprint` gives the definition
-/// and mark of a new one.
-pub(crate) async fn find(
-    counter: &Counter,
-    creation: Creation,
-    blueprint: impl Fn() -> Result<(Definition, i64)> + Sync,
-) -> Result<Snapshot> {
+async fn find(counter: &Counter, config: &impl Blueprint, creation: Creation) -> Result<Snapshot> {
+    config.prepare(counter, creation)?;
     let timeout = counter.timeout();
     if creation == Creation::Always {
         // Sent once: after a lost reply, a second attempt would take our own record for another's.
         let created = retry(timeout, || counter.read()).await?.is_none() && {
-            let (definition, mark) = blueprint()?;
+            let (definition, mark) = config.new_record(counter)?;
             once(timeout, recovery::create(counter, &definition, mark)).await?
         };
         if !created {
@@ -79,7 +116,7 @@ pub(crate) async fn find(
             if creation != Creation::IfMissing {
                 return Err(not_found());
             }
-            let (definition, mark) = blueprint()?;
+            let (definition, mark) = config.new_record(counter)?;
             recovery::check_implicit_creation(&definition)?;
             recovery::create(counter, &definition, mark).await?;
         }

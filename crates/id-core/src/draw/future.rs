@@ -3,6 +3,7 @@
 //! Written by hand because the compiler inlines neither an `async fn`'s state machine nor a
 //! `poll_fn` that has several callers, and that call costs half as much again as the atomic add.
 
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -60,4 +61,23 @@ where
 #[inline(never)]
 pub(crate) fn poll_cold<T>(future: &mut BoxFuture<'_, T>, context: &mut Context<'_>) -> Poll<T> {
     future.as_mut().poll(context)
+}
+
+/// A draw whose ID is given as an `I`. A combinator's `poll` is not inlined, which doubles the cost.
+pub(crate) struct Converted<F, I>(F, PhantomData<fn() -> I>);
+
+impl<F, I> Converted<F, I> {
+    #[inline(always)]
+    pub fn new(draw: F) -> Self {
+        Self(draw, PhantomData)
+    }
+}
+
+impl<F: Future<Output = Result<i64>> + Unpin, I: From<i64>> Future for Converted<F, I> {
+    type Output = Result<I>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<I>> {
+        Pin::new(&mut self.0).poll(context).map_ok(I::from)
+    }
 }

@@ -1,31 +1,58 @@
-//! Consecutive IDs.
+//! Successive IDs, which take no memory each.
 
-use super::iterate::iterate_by_index;
+use std::iter::FusedIterator;
+use std::marker::PhantomData;
+use std::ops::Range;
 
-/// Consecutive IDs that belong to the caller, from [`HiLo::next_range`](crate::HiLo::next_range).
+use crate::model::Series;
+
+/// Successive IDs of the type `I` that belong to the caller, from `next_range`.
+///
+/// A HiLo's are consecutive. If a sequence wrapped, the last value can come before the first, and
+/// values can repeat.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> id_core::Result<()> {
 /// # let orders = id_core::HiLo::create(id_core::MemoryStore::new(), "orders").await?;
 /// let ids = orders.next_range(3).await?;
-/// assert_eq!(Vec::from_iter(ids.iter()), [1, 2, 3]);
-/// assert!(ids.contains(3) && !ids.contains(4) && !ids.contains(0));
+/// assert_eq!(Vec::from_iter(ids), [1, 2, 3]);
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct IdRange {
-    /// The ID before the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IdRange<I = i64> {
+    /// What the positions stand for. `None` if they are the IDs themselves.
+    series: Option<Series>,
+    /// The position before the first.
     after: i64,
     len: usize,
+    id: PhantomData<fn() -> I>,
 }
 
 impl IdRange {
-    pub(crate) fn new(after: i64, len: usize) -> Self {
-        Self { after, len }
+    pub(crate) fn new(series: Option<Series>, after: i64, len: usize) -> Self {
+        Self {
+            series,
+            after,
+            len,
+            id: PhantomData,
+        }
     }
 
+    /// The same range, with IDs of the type [`Id<T>`](id_types::Id).
+    #[cfg(feature = "typed")]
+    pub fn typed<T>(self) -> IdRange<id_types::Id<T>> {
+        IdRange {
+            series: self.series,
+            after: self.after,
+            len: self.len,
+            id: PhantomData,
+        }
+    }
+}
+
+impl<I: From<i64> + Copy> IdRange<I> {
     /// How many IDs there are.
     pub fn len(&self) -> usize {
         self.len
@@ -38,24 +65,76 @@ impl IdRange {
 
     /// The ID at `index`, counting from 0.
     #[inline]
-    pub fn get(&self, index: usize) -> Option<i64> {
-        (index < self.len).then(|| self.after + 1 + index as i64)
+    pub fn get(&self, index: usize) -> Option<I> {
+        let position = (index < self.len).then(|| self.after + 1 + index as i64)?;
+        let value = |series: &Series| series.value(position);
+        Some(self.series.as_ref().map_or(position, value).into())
     }
 
-    /// Whether `id` is one of them.
-    pub fn contains(&self, id: i64) -> bool {
-        id > self.after && id.abs_diff(self.after) <= self.len as u64
-    }
-
-    /// The lowest ID, unless the range is empty.
-    pub fn first(&self) -> Option<i64> {
+    /// The first ID, unless the range is empty.
+    pub fn first(&self) -> Option<I> {
         self.get(0)
     }
 
-    /// The highest ID, unless the range is empty.
-    pub fn last(&self) -> Option<i64> {
+    /// The last ID, unless the range is empty.
+    pub fn last(&self) -> Option<I> {
         self.get(self.len.checked_sub(1)?)
+    }
+
+    /// How often a sequence wrapped between the first value and the last.
+    pub fn cycle_count(&self) -> u64 {
+        let cycles = |series: Series| series.cycles(self.after + 1, self.after + self.len as i64);
+        self.series.map_or(0, cycles)
+    }
+
+    /// Iterates over it, from the first ID to the last.
+    pub fn iter(&self) -> IdRangeIter<I> {
+        IdRangeIter {
+            range: *self,
+            indexes: 0..self.len,
+        }
     }
 }
 
-iterate_by_index!(IdRange, IdRangeIter);
+impl<I: From<i64> + Copy> IntoIterator for IdRange<I> {
+    type Item = I;
+    type IntoIter = IdRangeIter<I>;
+
+    fn into_iter(self) -> IdRangeIter<I> {
+        self.iter()
+    }
+}
+
+/// The iterator of [`IdRange`].
+#[derive(Clone, Debug)]
+pub struct IdRangeIter<I = i64> {
+    range: IdRange<I>,
+    indexes: Range<usize>,
+}
+
+impl<I: From<i64> + Copy> Iterator for IdRangeIter<I> {
+    type Item = I;
+
+    #[inline]
+    fn next(&mut self) -> Option<I> {
+        self.range.get(self.indexes.next()?)
+    }
+
+    fn nth(&mut self, n: usize) -> Option<I> {
+        self.range.get(self.indexes.nth(n)?)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.indexes.size_hint()
+    }
+}
+
+impl<I: From<i64> + Copy> DoubleEndedIterator for IdRangeIter<I> {
+    fn next_back(&mut self) -> Option<I> {
+        self.range.get(self.indexes.next_back()?)
+    }
+}
+
+impl<I: From<i64> + Copy> ExactSizeIterator for IdRangeIter<I> {}
+
+impl<I: From<i64> + Copy> FusedIterator for IdRangeIter<I> {}

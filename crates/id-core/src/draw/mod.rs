@@ -2,15 +2,12 @@
 
 mod future;
 mod id_range;
-mod iterate;
-mod sequence_range;
 mod window;
 
 use std::sync::atomic;
 
-pub(crate) use self::future::{fast_or, poll_cold};
+pub(crate) use self::future::{Converted, fast_or, poll_cold};
 pub use self::id_range::{IdRange, IdRangeIter};
-pub use self::sequence_range::{SequenceRange, SequenceRangeIter};
 pub(crate) use self::window::{MissedTicket, TicketRange, Window};
 use crate::{Error, Result};
 

@@ -77,7 +77,7 @@ impl ExternalBlocks {
         source: Arc<dyn ExternalSource>,
         config: &ExternalConfig,
     ) -> Result<(Self, Delivery<Stepped>)> {
-        let asked = Moment::now(&config.time);
+        let asked = Moment::now(&config.base.time);
         let inspection = source.inspect().await?;
         let blocks = Self {
             known: Mutex::new(Known::new(config, &inspection)?),
@@ -153,7 +153,7 @@ impl ExternalBlocks {
         if let Some(error) = before.stopped {
             return Err(error);
         }
-        let asked = Moment::now(&self.config.time);
+        let asked = Moment::now(&self.config.base.time);
         let taken = self.send(plan(&before), before.is_sequence).await?;
         let mut known = lock(&self.known);
         // Another call has seen a loss meanwhile, and this reply may be from before it.
@@ -184,7 +184,7 @@ impl ExternalBlocks {
     }
 
     async fn send(&self, mut request: Take, is_sequence: bool) -> Result<Taken> {
-        let now_us = self.config.time.monotonic_us();
+        let now_us = self.config.base.time.monotonic_us();
         let size = *lock(&self.request_size);
         if is_sequence {
             request.count = request.count.min(size.most(now_us));
@@ -200,6 +200,8 @@ impl ExternalBlocks {
 
 impl BlockSource for ExternalBlocks {
     type Scale = Stepped;
+
+    const IS_SCATTERED: bool = true;
 
     async fn reserve(&self, demand: &Demand<Stepped>) -> Result<Delivery<Stepped>> {
         let needed = demand.needed.max(1);

@@ -1,11 +1,7 @@
 //! The settings of an `ExternalIds`.
 
-use std::time::Duration;
-
-use crate::clock::Time;
-use crate::config::MAX_WAIT;
-use crate::retry::DEFAULT_TIMEOUT;
-use crate::{Clock, Error, Refill, Result, Scheme};
+use crate::config::{BaseConfig, time_settings};
+use crate::{Error, Refill, Result, Scheme};
 
 /// The settings of an [`ExternalIds`](crate::ExternalIds). A [`Scheme`] alone converts into one.
 ///
@@ -15,9 +11,11 @@ pub struct ExternalConfig {
     pub(super) scheme: Scheme,
     pub(super) max: i64,
     pub(super) refill: Refill,
-    pub(super) timeout: Duration,
-    pub(super) time: Time,
+    /// Its name is empty, since the source has one.
+    pub(super) base: BaseConfig,
 }
+
+time_settings!(ExternalConfig);
 
 impl ExternalConfig {
     /// The defaults, for a counter whose other writers follow `scheme`.
@@ -26,8 +24,7 @@ impl ExternalConfig {
             scheme,
             max: i64::MAX,
             refill: Refill::adaptive(),
-            timeout: DEFAULT_TIMEOUT,
-            time: Time::default(),
+            base: BaseConfig::new(""),
         }
     }
 
@@ -46,26 +43,12 @@ impl ExternalConfig {
         self
     }
 
-    /// How long a call waits for the database before it fails. The default is 5 s.
-    #[must_use]
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout.min(MAX_WAIT);
-        self
-    }
-
-    /// Takes the time from `clock` in place of the system's.
-    #[must_use]
-    pub fn clock(mut self, clock: impl Clock) -> Self {
-        self.time = Time::new(clock);
-        self
-    }
-
     pub(super) fn check(&self) -> Result<()> {
         if self.max < 1 {
             let max = self.max;
             return Err(Error::invalid(format!("max must be at least 1, not {max}")));
         }
-        if self.timeout.is_zero() {
+        if self.base.timeout.is_zero() {
             return Err(Error::invalid("timeout must be above zero"));
         }
         self.scheme.check()?;

@@ -73,7 +73,7 @@ impl ExternalBlocks {
         };
         let step = before.sharing.increment();
         let reach = Reach::new(last, step, before.room.left);
-        let limit = self.config.timeout / 2;
+        let limit = self.config.base.timeout / 2;
         let keys = self.find_keys(reach, reach.start(drawn), before.highest_id, step);
         let keys = timeout(limit, keys).await;
         let keys = match keys.unwrap_or_else(|_| Err(timed_out(limit))) {

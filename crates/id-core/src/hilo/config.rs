@@ -41,14 +41,6 @@ impl HiLoConfig {
         }
     }
 
-    /// Lets `open` create the counter. A paced one is also created again if it vanishes later. On a
-    /// guarded store, one with [`Recovery::Manual`] needs [`create`](crate::HiLo::create).
-    #[must_use]
-    pub fn create_if_missing(mut self, create: bool) -> Self {
-        self.base.create_if_missing = create;
-        self
-    }
-
     /// The first ID, 1 by default. It matters only at creation. A paced counter starts higher.
     #[must_use]
     pub fn start(mut self, start: i64) -> Self {

@@ -83,7 +83,7 @@ impl LocalHiLo {
     #[inline(never)]
     fn try_take_chunk(&mut self) {
         if self.parent.is_colocated {
-            if let Some(id) = self.parent.try_draw::<false>() {
+            if let Some(id) = self.parent.try_next_id() {
                 (self.last, self.end) = (id - 1, id);
             }
         } else if let Some(block) = self.parent.try_take(self.chunk) {
@@ -135,7 +135,7 @@ fn draw_if_colocated(engine: &Parent) -> Option<i64> {
         return None;
     }
     // A missed ticket may have belonged to a window that has just opened, which costs a gap of one.
-    engine.first_look::<false>().ok()
+    engine.first_look().ok()
 }
 
 /// Borrows nothing from the local, so that the compiler can keep the local in registers.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::config::Wanted;
 use super::pacing::{Pacer, check_above_ceiling, check_below_ceiling};
 use super::{HiLoConfig, Recovery};
-use crate::counter::open::{Creation, find};
+use crate::counter::open::{Blueprint, Creation};
 use crate::counter::recovery::{self, HighWater};
 use crate::counter::{Counter, CountingRecord, Reservation, Snapshot};
 use crate::model::time_bounds::ceiling;
@@ -26,30 +26,39 @@ pub(super) struct HiLoRecord {
     floor: AtomicI64,
 }
 
+impl Blueprint for HiLoConfig {
+    fn prepare(&self, counter: &Counter, _: Creation) -> Result<()> {
+        self.refill.check()?;
+        let formula = self.formula(false);
+        formula.check()?;
+        // So that a refill which cannot work creates no counter.
+        self.refill.sizing(formula.increment_size, 0)?;
+        if self.wanted.recovery == Recovery::Clock {
+            counter.ask_for_witnesses();
+        }
+        Ok(())
+    }
+
+    fn new_record(&self, counter: &Counter) -> Result<(Definition, i64)> {
+        let guarded = counter.store_is_guarded();
+        let formula = self.formula(guarded);
+        formula.check()?;
+        if formula.paced {
+            let now_us = counter.store_now_us();
+            check_below_ceiling("start", formula.start, now_us)?;
+            check_above_ceiling(formula.max, now_us)?;
+        }
+        let definition = Definition::new(Kind::HiLo(formula), guarded);
+        Ok((definition, formula.first_mark()))
+    }
+}
+
 impl HiLoRecord {
     pub async fn open(
         counter: Counter,
         config: &HiLoConfig,
-        creation: Creation,
+        mut snapshot: Snapshot,
     ) -> Result<(Self, Snapshot)> {
-        let guarded = counter.store_is_guarded();
-        if config.wanted.recovery == Recovery::Clock {
-            counter.ask_for_witnesses();
-        }
-        let blueprint = || {
-            let formula = config.formula(guarded);
-            formula.check()?;
-            if formula.paced {
-                let now_us = counter.store_now_us();
-                check_below_ceiling("start", formula.start, now_us)?;
-                check_above_ceiling(formula.max, now_us)?;
-            }
-            Ok((
-                Definition::new(Kind::HiLo(formula), guarded),
-                formula.first_mark(),
-            ))
-        };
-        let mut snapshot = find(&counter, creation, blueprint).await?;
         let recreate = config.base.create_if_missing;
         let record = Self {
             counter,
@@ -72,7 +81,7 @@ impl HiLoRecord {
         }
         let stored = record.formula(&snapshot)?;
         config.warn_if_start_is_ignored(&stored, snapshot.mark);
-        if guarded {
+        if record.counter.store_is_guarded() {
             config.warn_if_not_recreated_alike(&stored);
         }
         Ok((record, snapshot))

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use quick_cache::sync::Cache;
 use quick_cache::{Lifecycle, OptionsBuilder, UnitWeighter};
 
-use super::handle::Handle;
+use super::Keyable;
 use crate::Stats;
 use crate::lock::lock;
 
@@ -23,7 +23,7 @@ pub(super) struct HandleCache<G> {
     past: Arc<Mutex<Stats>>,
 }
 
-impl<G: Handle> HandleCache<G> {
+impl<G: Keyable> HandleCache<G> {
     pub fn new() -> Self {
         // One shard, because several would each evict before the whole is full.
         let options = OptionsBuilder::new()
@@ -81,10 +81,10 @@ impl<G: Handle> HandleCache<G> {
         self.close_unheld(&mut removed);
         let mut sum = *lock(&self.past);
         for handle in removed.iter() {
-            add_counts(&mut sum, handle.figures());
+            add_counts(&mut sum, handle.stats());
         }
         for (_, handle) in self.open.iter() {
-            let stats = handle.figures();
+            let stats = handle.stats();
             add_counts(&mut sum, stats);
             if !handle.has_lost_its_counter() {
                 add_levels(&mut sum, stats);
@@ -104,7 +104,7 @@ impl<G: Handle> HandleCache<G> {
 
     fn close_unheld(&self, removed: &mut Vec<G>) {
         for handle in removed.extract_if(.., |handle| !handle.is_held_elsewhere()) {
-            add_counts(&mut lock(&self.past), handle.figures());
+            add_counts(&mut lock(&self.past), handle.stats());
         }
     }
 }
@@ -136,7 +136,7 @@ struct Eviction {
     past: Arc<Mutex<Stats>>,
 }
 
-impl<G: Handle> Lifecycle<String, G> for Eviction {
+impl<G: Keyable> Lifecycle<String, G> for Eviction {
     type RequestState = ();
 
     /// A second handle on one counter would hand out values out of order with the first.
@@ -145,6 +145,6 @@ impl<G: Handle> Lifecycle<String, G> for Eviction {
     }
 
     fn on_evict(&self, (): &mut (), _: String, evicted: G) {
-        add_counts(&mut lock(&self.past), evicted.figures());
+        add_counts(&mut lock(&self.past), evicted.stats());
     }
 }

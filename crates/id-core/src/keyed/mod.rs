@@ -1,8 +1,7 @@
 //! One counter for each key, opened on demand.
 
 mod cache;
-mod handle;
-mod rehearsal;
+mod keyable;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,9 +10,9 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::OnceCell;
 
 use self::cache::HandleCache;
-use self::handle::{Handle, Store};
-pub use self::handle::{Keyable, KeyedConfig};
-use self::rehearsal::rehearse;
+pub use self::keyable::{Keyable, KeyedConfig};
+use crate::config::Config;
+use crate::counter::open;
 use crate::fork::Process;
 use crate::lock::lock;
 use crate::{Error, ErrorKind, HiSource, Result, Stats};
@@ -41,7 +40,7 @@ use crate::{Error, ErrorKind, HiSource, Result, Stats};
 pub struct Keyed<G: Keyable>(Arc<Shared<G>>);
 
 struct Shared<G: Keyable> {
-    store: Store,
+    store: Arc<dyn HiSource>,
     process: Process,
     config: G::Config,
     handles: HandleCache<G>,
@@ -49,20 +48,21 @@ struct Shared<G: Keyable> {
     opening: Mutex<HashMap<String, Arc<OnceCell<Result<G>>>>>,
 }
 
+/// Outside `Keyed::new`, where the compiler would not see that `C` is the generator's config.
+fn shared<C: KeyedConfig>(store: Arc<dyn HiSource>, config: C) -> Arc<Shared<C::Generator>> {
+    Arc::new(Shared {
+        store,
+        process: Process::default(),
+        config,
+        handles: HandleCache::new(),
+        opening: Mutex::default(),
+    })
+}
+
 impl<G: Keyable> Keyed<G> {
     /// Opens nothing yet. Every counter gets `config`'s settings, and its name as a prefix.
-    pub fn new<C>(store: impl HiSource + 'static, config: C) -> Self
-    where
-        C: KeyedConfig<Generator = G>,
-        G: Handle<Config = C>,
-    {
-        Self(Arc::new(Shared {
-            store: Arc::new(store),
-            process: Process::default(),
-            config,
-            handles: HandleCache::new(),
-            opening: Mutex::default(),
-        }))
+    pub fn new(store: impl HiSource + 'static, config: impl KeyedConfig<Generator = G>) -> Self {
+        Self(shared(Arc::new(store), config))
     }
 
     /// How many handles stay open, 10,000 by default. It holds for every clone.
@@ -120,7 +120,7 @@ impl<G: Keyable> Keyed<G> {
     /// ```
     pub async fn create(&self, key: &str) -> Result<G> {
         let handles = &self.0.handles;
-        let created = G::create_in(Arc::clone(&self.0.store), self.config_for(key)?).await;
+        let created = open::create::<G>(Arc::clone(&self.0.store), self.config_for(key)?).await;
         match &created {
             Ok(handle) => handles.insert(key, handle.clone()),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
@@ -164,8 +164,9 @@ impl<G: Keyable> Keyed<G> {
     /// # }
     /// ```
     pub async fn ready(&self) -> Result<()> {
-        let rehearsed = rehearse::<G>(&self.0.store, self.config_for("?")?).await;
-        rehearsed.map_err(|error| error.about(self.name()))
+        let config = self.config_for("?")?;
+        let checked = open::check_creation(Arc::clone(&self.0.store), &config).await;
+        checked.map_err(|error| with_the_migration(error).about(self.name()))
     }
 
     /// The sums over every key so far, also those whose handles were closed, so no count goes down.
@@ -180,7 +181,7 @@ impl<G: Keyable> Keyed<G> {
 
     /// The prefix of its counters' names, without the `/`.
     pub fn name(&self) -> &str {
-        G::name_in(&self.0.config)
+        &self.0.config.base().name
     }
 
     async fn open(&self, key: &str) -> Result<G> {
@@ -197,7 +198,7 @@ impl<G: Keyable> Keyed<G> {
             if let Some(handle) = shared.handles.get(key) {
                 return Ok(handle);
             }
-            let opened = G::open_in(Arc::clone(&shared.store), config).await;
+            let opened = open::open::<G>(Arc::clone(&shared.store), config).await;
             match &opened {
                 Ok(handle) => shared.handles.insert(key, handle.clone()),
                 Err(_) => shared.handles.count_failure(),
@@ -214,8 +215,22 @@ impl<G: Keyable> Keyed<G> {
         if key.is_empty() {
             return Err(Error::invalid("a key must not be empty").about(self.name()));
         }
-        Ok(G::renamed(&self.0.config, format!("{}/{key}", self.name())))
+        let mut config = self.0.config.clone();
+        config.base_mut().name = format!("{}/{key}", self.name());
+        Ok(config)
     }
+}
+
+fn with_the_migration(error: Error) -> Error {
+    if error.kind() != ErrorKind::Refused {
+        return error;
+    }
+    let page = "docs/many-counters.md has a SQL store's table and grants, as a migration to copy";
+    let remedy = match error.remedy() {
+        Some(remedy) => format!("{remedy}. {page}"),
+        None => page.into(),
+    };
+    error.with_remedy(remedy)
 }
 
 /// One caller's part in opening a key.

@@ -12,9 +12,9 @@ use tokio::time::{Instant, timeout_at};
 use super::colocation::Colocation;
 use super::held::HeldBlocks;
 use super::state::{Need, State, Waiter, cancel_refill};
-use super::{Block, BlockSource, Delivery, Demand, Sizing};
+use super::{Block, BlockSource, Delivery, Demand, Scale, Sizing};
 use crate::config::BaseConfig;
-use crate::draw::{MissedTicket, Window};
+use crate::draw::{MissedTicket, Window, check_batch_size, fast_or};
 use crate::fork::Process;
 use crate::lock::lock;
 use crate::retry::{retry, runtime};
@@ -99,22 +99,50 @@ impl<S: BlockSource> Engine<S> {
         &self.base.name
     }
 
-    /// The lock-free draw. `STEPPED` may be false if every run of values has step 1.
     #[inline(always)]
-    pub fn first_look<const STEPPED: bool>(&self) -> Result<i64, MissedTicket> {
+    pub fn next_id(self: &Arc<Self>) -> impl Future<Output = Result<i64>> + Send + Unpin {
+        fast_or(self, |engine| engine.first_look(), Self::next)
+    }
+
+    pub async fn next_ids(self: &Arc<Self>, count: usize) -> Result<Vec<i64>> {
+        check_batch_size(count).map_err(|error| error.about(self.name()))?;
+        let values = |block: Block<S::Scale>| {
+            (block.from..block.to).map(move |before| block.scale.run(before + 1).first)
+        };
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        if !S::IS_SCATTERED {
+            return Ok(values(self.take(count as u64, count as u64).await?).collect());
+        }
+        let blocks = self.take_scattered(count as u64).await?;
+        let mut ids = Vec::with_capacity(count);
+        for block in blocks {
+            ids.extend(values(block));
+        }
+        Ok(ids)
+    }
+
+    /// The lock-free draw.
+    #[inline(always)]
+    pub fn first_look(&self) -> Result<i64, MissedTicket> {
         if self.process.has_forked() {
             return Err(MissedTicket::NONE);
         }
         if self.is_colocated && self.base.time.pulse() != self.confirmed_pulse.load(Acquire) {
             return Err(MissedTicket::NONE);
         }
-        self.window.first_look::<STEPPED>()
+        if S::Scale::IS_STEPPED {
+            self.window.first_look::<true>()
+        } else {
+            self.window.first_look::<false>()
+        }
     }
 
     /// One value, if that takes no waiting.
     #[inline(always)]
-    pub fn try_draw<const STEPPED: bool>(self: &Arc<Self>) -> Option<i64> {
-        let drawn = self.first_look::<STEPPED>();
+    pub fn try_next_id(self: &Arc<Self>) -> Option<i64> {
+        let drawn = self.first_look();
         drawn.map_or_else(|ticket| self.try_next(ticket), Some)
     }
 
@@ -159,10 +187,7 @@ impl<S: BlockSource> Engine<S> {
     }
 
     /// Exactly `count` positions, in any number of blocks.
-    pub async fn take_scattered(self: &Arc<Self>, count: u64) -> Result<Blocks<S>> {
-        if count == 0 {
-            return Ok(Vec::new());
-        }
+    async fn take_scattered(self: &Arc<Self>, count: u64) -> Result<Blocks<S>> {
         // Only this first step may yield. A blocking caller inside a task is not woken from a yield.
         let held = self.serve_held(count, |state| {
             state.serve_whole(&self.window, Need::Scattered(count))

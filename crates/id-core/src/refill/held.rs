@@ -10,6 +10,9 @@ const MAX_WINDOW: u64 = 1 << 14;
 
 /// What the positions of a block stand for.
 pub(crate) trait Scale: Copy + PartialEq {
+    /// False if every run of values has step 1, which saves each draw a multiplication.
+    const IS_STEPPED: bool = true;
+
     /// The values from `position` on, as far as they are evenly spaced.
     fn run(&self, position: i64) -> Run;
 }
@@ -19,6 +22,8 @@ pub(crate) trait Scale: Copy + PartialEq {
 pub(crate) struct Identity;
 
 impl Scale for Identity {
+    const IS_STEPPED: bool = false;
+
     fn run(&self, first: i64) -> Run {
         Run {
             first,

@@ -9,6 +9,9 @@ use crate::{Error, Result};
 pub(crate) trait BlockSource: Send + Sync + 'static {
     type Scale: Scale + Send + Sync;
 
+    /// Whether others draw between our values, so that a batch may have to come from several blocks.
+    const IS_SCATTERED: bool = false;
+
     /// Makes one attempt to reserve values. The engine asks again if it gets too few.
     ///
     /// If the counter has fewer left than are needed, this fails with `Exhausted` and takes none.

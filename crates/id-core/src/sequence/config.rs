@@ -39,14 +39,6 @@ impl SequenceConfig {
         }
     }
 
-    /// Lets `open` create the sequence. On a guarded store only
-    /// [`create`](crate::Sequence::create) can, since a missing sequence may be a lost one.
-    #[must_use]
-    pub fn create_if_missing(mut self, create: bool) -> Self {
-        self.base.create_if_missing = create;
-        self
-    }
-
     /// The type that the bounds must fit, `i64` by default.
     #[must_use]
     pub fn integer_type(mut self, integer_type: IntegerType) -> Self {

@@ -3,24 +3,27 @@
 mod config;
 mod record;
 
-use std::fmt;
 use std::sync::Arc;
 
 pub use self::config::SequenceConfig;
 use self::record::{SequenceRecord, spec};
-use crate::counter::open::{self, Creation, Open, find};
+use crate::counter::open::{self, Blueprint, Cached, Creation, Open};
 use crate::counter::{Counter, CountingRecord, RecordBlocks, Snapshot};
-use crate::draw::{SequenceRange, check_batch_size, fast_or};
+use crate::draw::IdRange;
+use crate::generator::generator;
 use crate::model::{Alteration, Definition, Kind};
 use crate::refill::{Engine, Sizing};
 use crate::retry::retry;
-use crate::{HiSource, Result, Stats};
+use crate::{HiSource, Result};
 
 /// A named number generator like SQL's `SEQUENCE`: any increment, bounds, cycle, restart and alter.
 ///
 /// Only cycle, [`restart`](Self::restart) and [`alter`](Self::alter) can make a value repeat, and
 /// on a [colocated](crate::Durability::Colocated) store, a failover that loses the value's row.
 /// A sequence is **not gapless**, so it is not for invoice numbers.
+///
+/// Callers that wait at the same time share one reservation. A draw can fail with `Exhausted`,
+/// `InDoubt`, or `NotFound` if the sequence was dropped. The handle stays usable.
 ///
 /// ```
 /// use id_core::{MemoryStore, Sequence, SequenceConfig};
@@ -38,6 +41,8 @@ use crate::{HiSource, Result, Stats};
 pub struct Sequence {
     engine: Arc<Engine<RecordBlocks<SequenceRecord>>>,
 }
+
+generator!(Sequence.engine);
 
 impl Sequence {
     /// Opens a sequence. It reserves nothing until the first draw.
@@ -69,33 +74,13 @@ impl Sequence {
         open::create(store, config.into()).await
     }
 
-    /// Draws one value. Callers that wait at the same time share one reservation.
+    /// Draws one value. It is [`next_id`](Self::next_id), under SQL's name.
     ///
     /// # Errors
-    /// When nothing is cached, or a colocated store cannot confirm it: `Exhausted`, `InDoubt`,
-    /// `NotFound` if the sequence was dropped, or the store's error, after the timeout if it is
-    /// `Unavailable`. The handle stays usable.
-    ///
-    /// # Cancel safety
-    /// Dropping the future costs at most a gap, and holds up no other caller.
+    /// As for that.
     #[inline]
     pub fn next_value(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(
-            &self.engine,
-            |engine| engine.first_look::<true>(),
-            Engine::next,
-        )
-    }
-
-    /// Draws one value if any is cached, and never waits. It needs no runtime.
-    ///
-    /// If none is cached, it has the cache filled in the background, so a later call can succeed.
-    /// At cache 1 it always gives `None`, since a value that waited would be out of order. A
-    /// [colocated](crate::Durability::Colocated) handle that has been idle also gives `None`, until
-    /// the store has answered.
-    #[inline]
-    pub fn try_next_id(&self) -> Option<i64> {
-        self.engine.try_draw::<true>()
+        self.next_id()
     }
 
     /// Draws `count` successive values, all or nothing, with one reservation at most.
@@ -105,39 +90,12 @@ impl Sequence {
     ///
     /// # Cancel safety
     /// Dropping the future costs at most a gap.
-    pub async fn next_range(&self, count: usize) -> Result<SequenceRange> {
+    pub async fn next_range(&self, count: usize) -> Result<IdRange> {
         if count == 0 {
-            return Ok(SequenceRange::new(None, 0, 0));
+            return Ok(IdRange::new(None, 0, 0));
         }
         let block = self.engine.take(count as u64, count as u64).await?;
-        Ok(SequenceRange::new(
-            Some(block.scale.series),
-            block.from,
-            count,
-        ))
-    }
-
-    /// Draws `count` values into a `Vec`, as [`next_range`](Self::next_range) does.
-    ///
-    /// # Errors
-    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for `next_range`.
-    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        check_batch_size(count).map_err(|error| error.about(self.name()))?;
-        Ok(self.next_range(count).await?.iter().collect())
-    }
-
-    /// Resolves once a draw can be served, without using up a value. It is for a readiness check.
-    ///
-    /// If nothing is held, it reserves a block. At cache 1, it only asks
-    /// the store whether it could.
-    ///
-    /// # Errors
-    /// The error that a draw would get.
-    ///
-    /// # Cancel safety
-    /// Safe to drop and to repeat.
-    pub async fn ready(&self) -> Result<()> {
-        self.engine.ready().await
+        Ok(IdRange::new(Some(block.scale.series), block.from, count))
     }
 
     /// Makes the start the next value. Otherwise as [`restart_with`](Self::restart_with).
@@ -235,26 +193,6 @@ impl Sequence {
         self.engine.discard_stale();
         result.map_err(|error| error.about(self.name()))
     }
-
-    /// The sequence's name.
-    pub fn name(&self) -> &str {
-        self.engine.name()
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.engine.stats()
-    }
-
-    /// Whether another clone or a refill task uses this handle's blocks.
-    pub(crate) fn has_clones(&self) -> bool {
-        Arc::strong_count(&self.engine) > 1
-    }
-
-    /// Whether the last look for the record ended in `NotFound`.
-    pub(crate) fn has_vanished(&self) -> bool {
-        self.engine.source.record.counter().has_vanished()
-    }
 }
 
 /// As [`Sequence::alter`], with no handle.
@@ -267,22 +205,34 @@ pub(crate) async fn alter_sequence(
     retry(counter.timeout(), || record.alter(alteration)).await
 }
 
+impl Blueprint for SequenceConfig {
+    fn prepare(&self, _: &Counter, creation: Creation) -> Result<()> {
+        self.check_cache()?;
+        // Settings for opening alone may be partial, and invalid beside the defaults.
+        if creation != Creation::Never {
+            self.spec()?;
+        }
+        Ok(())
+    }
+
+    fn new_record(&self, counter: &Counter) -> Result<(Definition, i64)> {
+        let kind = Kind::Sequence(self.spec()?);
+        Ok((Definition::new(kind, counter.store_is_guarded()), 0))
+    }
+}
+
 impl Open for Sequence {
     type Config = SequenceConfig;
 
-    async fn start(counter: Counter, config: SequenceConfig, creation: Creation) -> Result<Self> {
-        config.check_cache()?;
-        // Settings for opening alone may be partial, and invalid beside the defaults.
-        if creation != Creation::Never {
-            config.spec()?;
-        }
-        let guarded = counter.store_is_guarded();
-        let blueprint = || Ok((Definition::new(Kind::Sequence(config.spec()?), guarded), 0));
-        let mut snapshot = find(&counter, creation, blueprint).await?;
+    async fn start(
+        counter: Counter,
+        config: SequenceConfig,
+        mut snapshot: Snapshot,
+    ) -> Result<Self> {
         let stored = spec(&snapshot)?;
         config.check_against(&stored)?;
         let recreate = if config.base.create_if_missing && snapshot.seen.run.is_some() {
-            Some(blueprint()?.0)
+            Some(config.new_record(&counter)?.0)
         } else {
             None
         };
@@ -298,8 +248,13 @@ impl Open for Sequence {
     }
 }
 
-impl fmt::Debug for Sequence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Sequence").field(&self.name()).finish()
+impl Cached for Sequence {
+    fn is_held_elsewhere(&self) -> bool {
+        Arc::strong_count(&self.engine) > 1
+    }
+
+    #[inline]
+    fn has_lost_its_counter(&self) -> bool {
+        self.engine.source.record.counter().has_vanished()
     }
 }

@@ -40,13 +40,6 @@ impl SnowflakeConfig {
         }
     }
 
-    /// Lets `open` create the counter. A guarded one is also created again if it vanishes later.
-    #[must_use]
-    pub fn create_if_missing(mut self, create: bool) -> Self {
-        self.base.create_if_missing = create;
-        self
-    }
-
     /// The layout, [`Layout::TWITTER`] by default.
     #[must_use]
     pub fn layout(mut self, layout: Layout) -> Self {

@@ -9,11 +9,10 @@ mod cursor;
 mod issuer;
 mod lease;
 mod renewer;
+mod supply;
 mod timeline;
 mod unchecked;
-mod waiting;
 
-use std::fmt;
 use std::sync::Arc;
 
 use self::clock_check::ClockCheck;
@@ -21,21 +20,27 @@ pub use self::config::SnowflakeConfig;
 use self::issuer::{Issuer, TimeSource, local_now_us};
 use self::lease::{Leaser, layout_of};
 use self::renewer::Renewer;
+use self::supply::Supply;
 pub use self::unchecked::UncheckedSnowflake;
-use crate::counter::Counter;
-use crate::counter::open::{self, Creation, Open, find};
+use crate::counter::open::{self, Blueprint, Open};
 use crate::counter::recovery::{HighWater, settle};
-use crate::draw::fast_or;
+use crate::counter::{Counter, Snapshot};
+use crate::generator::generator;
 use crate::model::{Definition, Kind, Layout, Lease};
 use crate::retry::retry;
 use crate::setting::same_setting;
-use crate::{HiSource, Result, Stats};
+use crate::{HiSource, Result};
 
 /// Hands out time-ordered IDs under a worker number that it leases from a store.
 ///
 /// No two handles on one counter return the same ID, whatever their clocks do. What one handle and
 /// its clones return only increases. Keep one per process and clone it: each handle takes a worker
 /// number, and has a task that renews it.
+///
+/// If a tick's sequence numbers are used up, a draw sleeps until the next tick, so a large batch
+/// spans several. Once the lease has ended and cannot be renewed, a draw fails with the store's error,
+/// `NoFreeWorker` or `NotFound`, and the handle resumes by itself. It fails with `Closed` after
+/// [`close`](Self::close), and with `Exhausted` when the layout ends.
 ///
 /// ```
 /// use id_core::{Layout, MemoryStore, Snowflake, SnowflakeConfig};
@@ -51,9 +56,10 @@ use crate::{HiSource, Result, Stats};
 /// ```
 #[derive(Clone)]
 pub struct Snowflake {
-    issuer: Arc<Issuer>,
-    renewer: Arc<Renewer>,
+    supply: Supply,
 }
+
+generator!(Snowflake.supply);
 
 impl Snowflake {
     /// Opens a counter and leases a worker number.
@@ -90,64 +96,6 @@ impl Snowflake {
         open::create(store, config.into()).await
     }
 
-    /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
-    ///
-    /// # Errors
-    /// Once the lease has ended and cannot be renewed: the store's error, `NoFreeWorker` or
-    /// `NotFound`. The handle resumes by itself. `Closed` after [`close`](Self::close), and
-    /// `Exhausted` when the layout ends.
-    ///
-    /// # Cancel safety
-    /// Dropping the future costs at most a gap, and holds up no other caller.
-    #[inline]
-    pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(
-            self,
-            |shared| shared.issuer.first_look(),
-            |it, ticket| waiting::one(&it.issuer, Some(&it.renewer), ticket),
-        )
-    }
-
-    /// Draws one ID without waiting. `None` if the tick's sequence numbers are used up, the lease
-    /// has ended, or the handle is closed. A [colocated](crate::Durability::Colocated) handle that
-    /// has been idle also gives `None`, until the store has answered.
-    #[inline]
-    pub fn try_next_id(&self) -> Option<i64> {
-        let slow = |ticket| waiting::try_one(&self.issuer, Some(&self.renewer), ticket);
-        self.issuer.first_look().map_or_else(slow, Some)
-    }
-
-    /// Resolves once a draw can be served, without using up an ID. It is for a readiness check.
-    ///
-    /// # Errors
-    /// The error that a draw would get.
-    pub async fn ready(&self) -> Result<()> {
-        waiting::ready(&self.issuer, Some(&self.renewer)).await
-    }
-
-    /// Draws `count` increasing IDs, all or nothing. They are not consecutive, and a large batch
-    /// spans several ticks.
-    ///
-    /// # Errors
-    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for [`next_id`](Self::next_id).
-    ///
-    /// # Cancel safety
-    /// Dropping the future costs at most a gap.
-    ///
-    /// ```
-    /// # #[tokio::main(flavor = "current_thread")]
-    /// # async fn main() -> id_core::Result<()> {
-    /// # let store = id_core::MemoryStore::new();
-    /// # let events = id_core::Snowflake::create(store, "events").await?;
-    /// let ids = events.next_ids(5000).await?;
-    /// assert!(ids.len() == 5000 && ids.is_sorted());
-    /// # Ok(())
-    /// # }
-    /// ```
-    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        waiting::many(&self.issuer, Some(&self.renewer), count).await
-    }
-
     /// Stops this handle and all its clones, then frees its worker number. Without this, the number
     /// is free when the lease runs out.
     ///
@@ -168,28 +116,17 @@ impl Snowflake {
     /// # }
     /// ```
     pub async fn close(&self) -> Result<()> {
-        self.renewer
-            .close()
-            .await
-            .map_err(|error| error.about(self.name()))
-    }
-
-    /// The counter's name.
-    pub fn name(&self) -> &str {
-        self.renewer.name()
+        let renewer = self
+            .supply
+            .renewer
+            .as_ref()
+            .expect("only an unchecked one has none");
+        (renewer.close().await).map_err(|error| error.about(self.name()))
     }
 
     /// The layout of its IDs.
     pub fn layout(&self) -> Layout {
-        self.issuer.layout
-    }
-
-    /// What this handle and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        Stats {
-            recoveries: self.renewer.recoveries(),
-            ..self.issuer.stats()
-        }
+        self.supply.issuer.layout
     }
 
     /// The worker number that it holds now, and until when. `None` if its lease has run out or it
@@ -206,17 +143,16 @@ impl Snowflake {
     /// # }
     /// ```
     pub fn lease(&self) -> Option<Lease> {
-        let ticks = self.issuer.running_lease()?;
-        Some(Lease::new(&self.issuer.layout, ticks.slot, ticks.to))
+        let ticks = self.supply.issuer.running_lease()?;
+        Some(Lease::new(&self.supply.issuer.layout, ticks.slot, ticks.to))
     }
 }
 
 impl Open for Snowflake {
     type Config = SnowflakeConfig;
 
-    async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
+    async fn start(counter: Counter, config: SnowflakeConfig, snapshot: Snapshot) -> Result<Self> {
         let base = &config.base;
-        let snapshot = find(&counter, creation, || blueprint(&counter, &config)).await?;
         let layout = layout_of(&snapshot)?;
         let guarded = snapshot.definition.guarded;
         same_setting("layout", config.layout, layout)?;
@@ -248,8 +184,9 @@ impl Open for Snowflake {
             renewals: Default::default(),
         };
         leaser.begin().await?;
-        let renewer = Arc::new(Renewer::start(leaser, clock_check));
-        Ok(Self { issuer, renewer })
+        let renewer = Some(Arc::new(Renewer::start(leaser, clock_check)));
+        let supply = Supply { issuer, renewer };
+        Ok(Self { supply })
     }
 }
 
@@ -259,8 +196,7 @@ pub(crate) struct Unleased;
 impl Open for Unleased {
     type Config = SnowflakeConfig;
 
-    async fn start(counter: Counter, config: SnowflakeConfig, creation: Creation) -> Result<Self> {
-        find(&counter, creation, || blueprint(&counter, &config)).await?;
+    async fn start(counter: Counter, _: SnowflakeConfig, _: Snapshot) -> Result<Self> {
         // On a guarded store, this starts the wait that the first generator would have to start.
         let high_water = HighWater::default();
         retry(counter.timeout(), || settle(&counter, None, &high_water)).await?;
@@ -268,23 +204,18 @@ impl Open for Unleased {
     }
 }
 
-/// The definition and the mark of a new Snowflake, if its config can work.
-fn blueprint(counter: &Counter, config: &SnowflakeConfig) -> Result<(Definition, i64)> {
-    let layout = config.layout.unwrap_or_default();
-    let guarded = counter.store_is_guarded();
-    config.slots(&layout)?;
-    config.max_lease_us(&layout, guarded)?;
-    let now_us = if guarded {
-        counter.store_now_us()
-    } else {
-        local_now_us(counter.time())
-    };
-    layout.checked_tick_at(now_us)?;
-    Ok((Definition::new(Kind::Snowflake(layout), guarded), 0))
-}
-
-impl fmt::Debug for Snowflake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Snowflake").field(&self.name()).finish()
+impl Blueprint for SnowflakeConfig {
+    fn new_record(&self, counter: &Counter) -> Result<(Definition, i64)> {
+        let layout = self.layout.unwrap_or_default();
+        let guarded = counter.store_is_guarded();
+        self.slots(&layout)?;
+        self.max_lease_us(&layout, guarded)?;
+        let now_us = if guarded {
+            counter.store_now_us()
+        } else {
+            local_now_us(counter.time())
+        };
+        layout.checked_tick_at(now_us)?;
+        Ok((Definition::new(Kind::Snowflake(layout), guarded), 0))
     }
 }

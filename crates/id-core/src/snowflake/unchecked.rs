@@ -1,26 +1,30 @@
 //! Snowflake IDs with no store.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::cursor::LeasedTicks;
 use super::issuer::{HeldLease, Issuer, TimeSource};
-use super::waiting;
+use super::supply::Supply;
 use crate::Layout;
 use crate::clock::Time;
-use crate::draw::fast_or;
+use crate::generator::generator;
 use crate::retry::DEFAULT_TIMEOUT;
-use crate::{Clock, Result, Stats};
+use crate::{Clock, Result};
 
 /// Snowflake IDs under a worker number that **you** assign. Nothing checks it.
 ///
 /// IDs repeat if two generators have one number at once, or if one takes over a number within the
 /// same tick or with its clock set back. [`Snowflake`](crate::Snowflake) rules all of that out.
 /// Within one generator and its clones, IDs only increase, whatever the clock does.
+///
+/// Its name is `unchecked`. A draw fails with `Exhausted` when the layout ends, and with
+/// `Unavailable` if no tick with a free sequence number comes within 5 s.
 #[derive(Clone)]
 pub struct UncheckedSnowflake {
-    issuer: Arc<Issuer>,
+    supply: Supply,
 }
+
+generator!(UncheckedSnowflake.supply);
 
 impl UncheckedSnowflake {
     /// A generator on the system's clock. Give 0 for a field that the layout lacks.
@@ -70,69 +74,15 @@ impl UncheckedSnowflake {
             renew_at_us: i64::MAX,
             record: None,
         });
-        Ok(Self { issuer })
-    }
-
-    /// Draws one ID. If the tick's sequence numbers are used up, it sleeps until the next tick.
-    ///
-    /// # Errors
-    /// `Exhausted` when the layout ends. `Unavailable` if no tick with room comes within 5 s.
-    ///
-    /// # Cancel safety
-    /// Dropping the future loses nothing.
-    #[inline]
-    pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send {
-        fast_or(&*self.issuer, Issuer::first_look, |it, ticket| {
-            waiting::one(it, None, ticket)
-        })
-    }
-
-    /// Draws one ID without waiting. `None` if the tick's sequence numbers are used up.
-    #[inline]
-    pub fn try_next_id(&self) -> Option<i64> {
-        let slow = |ticket| waiting::try_one(&self.issuer, None, ticket);
-        self.issuer.first_look().map_or_else(slow, Some)
-    }
-
-    /// Resolves once a draw can be served, without using up an ID.
-    ///
-    /// # Errors
-    /// The error that a draw would get.
-    pub async fn ready(&self) -> Result<()> {
-        waiting::ready(&self.issuer, None).await
-    }
-
-    /// Draws `count` increasing IDs, all or nothing.
-    ///
-    /// # Errors
-    /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for [`next_id`](Self::next_id).
-    ///
-    /// # Cancel safety
-    /// Dropping the future costs at most a gap.
-    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
-        waiting::many(&self.issuer, None, count).await
+        let supply = Supply {
+            issuer,
+            renewer: None,
+        };
+        Ok(Self { supply })
     }
 
     /// The layout of its IDs.
     pub fn layout(&self) -> Layout {
-        self.issuer.layout
-    }
-
-    /// It has no counter, so this is always `unchecked`.
-    pub fn name(&self) -> &str {
-        "unchecked"
-    }
-
-    /// What this generator and its clones have done so far.
-    pub fn stats(&self) -> Stats {
-        self.issuer.stats()
-    }
-}
-
-impl fmt::Debug for UncheckedSnowflake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("UncheckedSnowflake")
-            .field(&self.layout())
-            .finish()
+        self.supply.issuer.layout
     }
 }

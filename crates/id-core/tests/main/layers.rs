@@ -12,10 +12,10 @@ const LAYERS: &[&[&str]] = &[
     &["store"],
     &["model"],
     &["draw"],
-    &["refill"],
+    &["operations", "refill"],
+    &["generator"],
     &["counter"],
     &["hilo", "sequence", "snowflake", "external"],
-    &["generator"],
     &["typed", "keyed", "admin", "testing"],
 ];
 

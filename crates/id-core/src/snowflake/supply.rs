@@ -1,87 +1,108 @@
-//! Waiting for a tick or a lease, when the issuer has nothing ready.
+//! The callers' side of a Snowflake: serving them, and waiting for a tick or a lease.
+
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::issuer::{Draw, Issuer};
 use super::renewer::Renewer;
-use crate::draw::{MissedTicket, check_batch_size};
+use crate::draw::{MissedTicket, check_batch_size, fast_or};
 use crate::model::Run;
 use crate::retry::runtime;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Stats};
 
-/// One ID. Boxed, to keep the caller's future and code small.
-#[cold]
-#[inline(never)]
-pub(super) fn one<'a>(
-    issuer: &'a Issuer,
-    renewer: Option<&'a Renewer>,
-    ticket: Option<MissedTicket>,
-) -> BoxFuture<'a, Result<i64>> {
-    // At once, while the clock reading that the ticket was taken under is fresh.
-    let found = issuer.look_again(ticket);
-    Box::pin(async move {
-        if let Some(id) = found {
-            return Ok(id);
-        }
-        let mut call = Call::new(issuer, renewer);
-        let run = call.take(1).await;
-        call.finish(run.map(|run| run.first))
-    })
+/// What a handle and its clones share.
+#[derive(Clone)]
+pub(super) struct Supply {
+    pub issuer: Arc<Issuer>,
+    /// An unchecked generator has none.
+    pub renewer: Option<Arc<Renewer>>,
 }
 
-/// One ID, if it can be had without waiting.
-#[cold]
-#[inline(never)]
-pub(super) fn try_one(
-    issuer: &Issuer,
-    renewer: Option<&Renewer>,
-    ticket: Option<MissedTicket>,
-) -> Option<i64> {
-    if let Some(id) = issuer.look_again(ticket) {
-        return Some(id);
+impl Supply {
+    #[inline(always)]
+    pub fn next_id(&self) -> impl Future<Output = Result<i64>> + Send + Unpin {
+        fast_or(self, |supply| supply.issuer.first_look(), Self::next)
     }
-    let (id, needs_renewer) = match issuer.take(1, None).ok()? {
-        Draw::Ready { run, renewal_due } => (Some(run.first), renewal_due),
-        Draw::Wait(_) => (None, false),
-        Draw::NoLease => (None, true),
-    };
-    if let Some(renewer) = renewer.filter(|_| needs_renewer) {
-        renewer.wake();
+
+    #[inline(always)]
+    pub fn try_next_id(&self) -> Option<i64> {
+        let drawn = self.issuer.first_look();
+        drawn.map_or_else(|ticket| self.try_next(ticket), Some)
     }
-    id
-}
 
-pub(super) async fn many(
-    issuer: &Issuer,
-    renewer: Option<&Renewer>,
-    count: usize,
-) -> Result<Vec<i64>> {
-    let mut call = Call::new(issuer, renewer);
-    let ids = async {
-        check_batch_size(count)?;
-        let mut ids = Vec::with_capacity(count);
-        while ids.len() < count {
-            let Run { first, step, len } = call.take((count - ids.len()) as u64).await?;
-            ids.extend((0..len as usize).map(|index| first + index as i64 * step));
+    /// One ID, when the window had none. Boxed, to keep the caller's future and code small.
+    #[cold]
+    #[inline(never)]
+    fn next(&self, ticket: Option<MissedTicket>) -> BoxFuture<'_, Result<i64>> {
+        // At once, while the clock reading that the ticket was taken under is fresh.
+        let found = self.issuer.look_again(ticket);
+        Box::pin(async move {
+            if let Some(id) = found {
+                return Ok(id);
+            }
+            let mut call = Call::new(self);
+            let run = call.take(1).await;
+            call.finish(run.map(|run| run.first))
+        })
+    }
+
+    /// As [`next`](Self::next), for a caller that may not wait.
+    #[cold]
+    #[inline(never)]
+    fn try_next(&self, ticket: Option<MissedTicket>) -> Option<i64> {
+        if let Some(id) = self.issuer.look_again(ticket) {
+            return Some(id);
         }
-        Ok(ids)
-    };
-    let ids = ids.await;
-    call.finish(ids)
-}
+        let (id, needs_renewer) = match self.issuer.take(1, None).ok()? {
+            Draw::Ready { run, renewal_due } => (Some(run.first), renewal_due),
+            Draw::Wait(_) => (None, false),
+            Draw::NoLease => (None, true),
+        };
+        if let Some(renewer) = self.renewer.as_ref().filter(|_| needs_renewer) {
+            renewer.wake();
+        }
+        id
+    }
 
-/// Waits as a draw would, and takes nothing.
-pub(super) async fn ready(issuer: &Issuer, renewer: Option<&Renewer>) -> Result<()> {
-    let mut call = Call::new(issuer, renewer);
-    let ready = call.take(0).await;
-    ready.map(drop).map_err(|error| call.named(error))
+    pub async fn next_ids(&self, count: usize) -> Result<Vec<i64>> {
+        let mut call = Call::new(self);
+        let ids = async {
+            check_batch_size(count)?;
+            let mut ids = Vec::with_capacity(count);
+            while ids.len() < count {
+                let Run { first, step, len } = call.take((count - ids.len()) as u64).await?;
+                ids.extend((0..len as usize).map(|index| first + index as i64 * step));
+            }
+            Ok(ids)
+        };
+        let ids = ids.await;
+        call.finish(ids)
+    }
+
+    /// Waits as a draw would, and takes nothing.
+    pub async fn ready(&self) -> Result<()> {
+        let mut call = Call::new(self);
+        let ready = call.take(0).await;
+        ready.map(drop).map_err(|error| call.named(error))
+    }
+
+    pub fn name(&self) -> &str {
+        self.renewer.as_deref().map_or("unchecked", Renewer::name)
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats {
+            recoveries: self.renewer.as_deref().map_or(0, Renewer::recoveries),
+            ..self.issuer.stats()
+        }
+    }
 }
 
 /// One call of a user's, which may take several runs of IDs.
 struct Call<'a> {
     issuer: &'a Issuer,
-    /// An unchecked generator has none.
     renewer: Option<&'a Renewer>,
     waiting_since: Option<Instant>,
     /// A call yields for the renewer's sake only before it has done anything else.
@@ -89,10 +110,10 @@ struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    fn new(issuer: &'a Issuer, renewer: Option<&'a Renewer>) -> Self {
+    fn new(supply: &'a Supply) -> Self {
         Self {
-            issuer,
-            renewer,
+            issuer: &supply.issuer,
+            renewer: supply.renewer.as_deref(),
             waiting_since: None,
             may_yield: true,
         }
