@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use id_core::admin::{Bulk, Description, Lease, Settings, State};
-use id_core::store::{Finding, kit};
+use id_core::internal::findings;
+use id_core::store::Finding;
 use id_core::{Durability, ErrorKind};
 use serde_json::{Value, json};
 
@@ -34,7 +35,7 @@ pub async fn run(url: &str, output: &mut Output) -> Result<()> {
         }
         store => {
             let store = store?;
-            let findings = kit::findings(&store).await;
+            let findings = findings(&store).await;
             let counters = Bulk::new(store.clone())
                 .on_progress(progress_bar())
                 .describe("")

@@ -159,6 +159,7 @@ impl Error {
     /// An [`Unavailable`](ErrorKind::Unavailable) for a store whose request waits for a connection
     /// that the callers may be holding. Generators pass it to the waiting callers at once, so that
     /// they let go, and ask again with no pause. So the store must itself wait before it gives it.
+    #[doc(hidden)]
     pub fn full_pool(message: impl Into<String>) -> Self {
         let mut error = Self::new(ErrorKind::Unavailable, message);
         Arc::make_mut(&mut error.0).is_full_pool = true;

@@ -4,6 +4,8 @@ pub mod admin;
 #[cfg(feature = "serde")]
 pub mod as_string;
 pub mod external;
+#[doc(hidden)]
+pub mod internal;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;

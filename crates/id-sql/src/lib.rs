@@ -17,7 +17,6 @@ mod session;
 mod settings;
 mod source;
 mod store;
-mod wrap;
 
 pub use driver::{Connection, Dialect, Driver, Failure, Output};
 pub use settings::Settings;

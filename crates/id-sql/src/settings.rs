@@ -28,6 +28,7 @@ impl Default for Settings {
 
 impl Settings {
     /// The defaults, for a store whose user has a URL. Errors then advise changing that.
+    #[doc(hidden)]
     pub fn for_url() -> Self {
         Self {
             schema: None,

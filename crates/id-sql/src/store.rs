@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::future::BoxFuture;
-use id_core::store::kit::log_findings;
+use id_core::internal::{Confirmation, log_findings};
 use id_core::store::{
-    Confirmation, Finding, Get, List, Page, Record, Reply, Reserve, Reserved, ServerRun, Swap,
-    Witness, async_trait,
+    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, ServerRun, Swap, Witness,
+    async_trait,
 };
 use id_core::{Durability, Error, ErrorKind, HiSource, Result};
 

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::select;
 use id_core::Result;
-use id_core::store::kit::{first_to_succeed, lock};
+use id_core::internal::lock;
+use id_core::store::kit::first_to_succeed;
 use id_core::store::{Finding, async_trait};
 use id_sql::{Connection, Dialect, Driver, Failure, Output};
 use tokio::sync::oneshot;

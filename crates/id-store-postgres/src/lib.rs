@@ -10,8 +10,10 @@ mod tls_settings;
 mod url;
 
 use std::fmt;
+use std::ops::Deref;
 
 use id_core::Result;
+use id_core::internal::Wrapper;
 use id_core::store::kit::PasswordSource;
 #[doc(no_inline)]
 pub use id_sql::Source;
@@ -83,7 +85,22 @@ pub fn database_for_keys(url: &str, needs_primary: bool) -> Result<id_sql::keys:
     id_sql::keys::Database::new(target, &settings)
 }
 
-id_sql::wrap_sql_store!(PostgresStore);
+impl Wrapper for PostgresStore {
+    type Inner = SqlStore;
+
+    fn inner(&self) -> &SqlStore {
+        &self.0
+    }
+}
+
+/// For the methods that make a [`Source`].
+impl Deref for PostgresStore {
+    type Target = SqlStore;
+
+    fn deref(&self) -> &SqlStore {
+        &self.0
+    }
+}
 
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! Reading a URL. Pure.
 
-use id_core::store::kit::{is_loopback, split_authority};
+use id_core::internal::is_loopback;
+use id_core::store::kit::split_authority;
 use id_core::{Error, ErrorKind, Result};
 use id_sql::Settings;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};

@@ -2,7 +2,7 @@
 //!
 //! A lone request is sent at once by its caller. While another is under way, a caller first lets the
 //! other tasks that are ready add theirs, and then sends all that wait, as far as `load.rs` allows.
-//! The rest leave with the next reply, in the order that `backlog.rs` picks. No timer is involved.
+//! The rest leave with the next reply, in the order that the `Backlog` picks. No timer is involved.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -10,14 +10,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{Either, join_all, select};
-use id_core::store::kit::lock;
+use id_core::internal::{Backlog, lock};
 use id_core::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout};
 
-use crate::backlog::Backlog;
 use crate::load::{Load, MOST_PER_BATCH, Sent};
 use crate::request::{Outcome, Request};
 use crate::script::{Answer, Route};
@@ -62,7 +61,7 @@ impl Drop for UnderWay {
 impl Batcher {
     pub fn new(server: Server, timeout: Duration) -> Arc<Self> {
         let state = State {
-            backlog: Backlog::new(),
+            backlog: Backlog::default(),
             load: Load::new(timeout, Instant::now()),
         };
         Arc::new(Self {
@@ -129,7 +128,7 @@ impl Batcher {
 
     fn take_batch(self: &Arc<Self>, event: Event) -> Option<(Vec<Waiting>, UnderWay)> {
         let State { backlog, load } = &mut *lock(&self.state);
-        if backlog.len() == 0 || !load.has_room() {
+        if backlog.is_empty() || !load.has_room() {
             return None;
         }
         let can_wait = event == Event::Request && backlog.len() < MOST_PER_BATCH;

@@ -2,7 +2,6 @@
 
 mod admission;
 mod audit;
-mod backlog;
 mod batcher;
 mod cluster;
 mod connection;
@@ -30,7 +29,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use id_core::store::kit::{PasswordSource, log_findings};
+use id_core::internal::log_findings;
+use id_core::store::kit::PasswordSource;
 use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use id_core::Result;
-use id_core::store::kit::SystemMoment;
+use id_core::internal::SystemMoment;
 use tokio::sync::Mutex;
 
 /// How long an answer about who is the primary holds. What a replaced one grants meanwhile must stay

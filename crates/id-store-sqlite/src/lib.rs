@@ -17,7 +17,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use id_core::store::kit::log_findings;
+use id_core::internal::log_findings;
 use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
 };

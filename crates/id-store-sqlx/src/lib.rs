@@ -14,9 +14,11 @@ mod postgres;
 mod warnings;
 
 use std::fmt;
+use std::ops::Deref;
 use std::time::Duration;
 
 use id_core::Durability;
+use id_core::internal::Wrapper;
 #[doc(no_inline)]
 pub use id_sql::Source;
 use id_sql::{Settings, SqlStore};
@@ -81,7 +83,22 @@ impl Builder {
     }
 }
 
-id_sql::wrap_sql_store!(SqlxStore);
+impl Wrapper for SqlxStore {
+    type Inner = SqlStore;
+
+    fn inner(&self) -> &SqlStore {
+        &self.0
+    }
+}
+
+/// For the methods that make a [`Source`].
+impl Deref for SqlxStore {
+    type Target = SqlStore;
+
+    fn deref(&self) -> &SqlStore {
+        &self.0
+    }
+}
 
 impl fmt::Debug for SqlxStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use futures_util::TryStreamExt;
-use id_core::store::kit::{StoreOptions, is_loopback};
+use id_core::internal::is_loopback;
+use id_core::store::kit::StoreOptions;
 use id_core::store::{Finding, async_trait};
 use id_core::{Durability, Result};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, SqlStore};

@@ -3,13 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use id_core::store::{
-    Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait,
-};
-use id_core::{Durability, HiSource, Result};
+use futures_util::future::BoxFuture;
+use id_core::internal::Wrapper;
+use id_core::{HiSource, Result};
 
 use crate::blocking_store::{BlockingHiSource, Offloaded};
-use crate::runtime::{Runtime, Task};
+use crate::runtime::Runtime;
 
 pub(crate) type Source = Arc<dyn HiSource>;
 
@@ -67,50 +66,23 @@ impl Store {
     ) -> Result<T> {
         self.runtime.run(call(Arc::clone(&self.source)))
     }
-
-    /// As `run`, for an async caller.
-    fn spawn<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
-        &self,
-        call: impl FnOnce(Source) -> F,
-    ) -> Task<T> {
-        self.runtime.spawn(call(Arc::clone(&self.source)))
-    }
 }
 
-#[async_trait]
-impl HiSource for Store {
-    async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
-        self.spawn(|source| async move { source.get(request).await })
-            .await
+impl Wrapper for Store {
+    type Inner = dyn HiSource;
+
+    fn inner(&self) -> &Self::Inner {
+        &*self.source
     }
 
-    async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-        self.spawn(|source| async move { source.swap(request).await })
-            .await
-    }
-
-    async fn list(&self, request: List) -> Result<Page> {
-        self.spawn(|source| async move { source.list(request).await })
-            .await
-    }
-
-    fn durability(&self) -> Durability {
-        self.source.durability()
-    }
-
-    async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-        self.spawn(|source| async move { source.reserve(request).await })
-            .await
-    }
-
-    async fn audit(&self) -> Result<Vec<Finding>> {
-        self.spawn(|source| async move { source.audit().await })
-            .await
-    }
-
-    async fn check_creation(&self) -> Result<()> {
-        self.spawn(|source| async move { source.check_creation().await })
-            .await
+    /// On the store's own thread, whose runtime its connections belong to.
+    fn forward<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Self::Inner) -> BoxFuture<'_, Result<T>> + Send + 'static,
+    ) -> BoxFuture<'_, Result<T>> {
+        let source = Arc::clone(&self.source);
+        let call = async move { call(&*source).await };
+        Box::pin(async { self.runtime.spawn(call).await })
     }
 }
 

@@ -4,21 +4,20 @@
 
 pub mod kit;
 
-mod confirmation;
+pub(crate) mod backlog;
+pub(crate) mod confirmation;
 mod memory;
 mod reply;
 mod request;
+pub(crate) mod wrapper;
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 /// The attribute that an implementation of [`HiSource`] needs.
 pub use async_trait::async_trait;
-use futures_util::future::BoxFuture;
 
-pub use self::confirmation::Confirmation;
-pub(crate) use self::confirmation::{Moment, Standing};
+pub(crate) use self::confirmation::{Confirmation, Moment, Standing};
 pub use self::memory::MemoryStore;
 pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, ServerRun, Witness};
 pub use self::request::{Get, List, Reserve, Swap};
@@ -120,45 +119,6 @@ pub trait HiSource: Send + Sync {
         self.get(Get::new(GROUP_SEPARATOR)).await.map(drop)
     }
 }
-
-macro_rules! forward {
-    ($pointer:ident) => {
-        #[async_trait]
-        impl<S: HiSource + ?Sized> HiSource for $pointer<S> {
-            async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
-                (**self).get(request).await
-            }
-            async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-                (**self).swap(request).await
-            }
-            async fn list(&self, request: List) -> Result<Page> {
-                (**self).list(request).await
-            }
-            fn durability(&self) -> Durability {
-                (**self).durability()
-            }
-            // Written out, so that the future of every reservation is not boxed a second time.
-            fn reserve<'store, 'call>(
-                &'store self,
-                request: Reserve,
-            ) -> BoxFuture<'call, Result<Reply<Reserved>>>
-            where
-                'store: 'call,
-                Self: 'call,
-            {
-                (**self).reserve(request)
-            }
-            async fn audit(&self) -> Result<Vec<Finding>> {
-                (**self).audit().await
-            }
-            async fn check_creation(&self) -> Result<()> {
-                (**self).check_creation().await
-            }
-        }
-    };
-}
-forward!(Arc);
-forward!(Box);
 
 impl fmt::Debug for dyn HiSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -54,8 +54,8 @@ pub struct Witness {
     /// earlier value. A store that cannot lose one may give a constant.
     pub incarnation: String,
     /// An incarnation that notices more losses than `incarnation` does, and that changes whenever
-    /// that one does. It is for a store whose older clients, which know only `incarnation`, must go
-    /// on sharing its counters. A new store needs none.
+    /// that one does. It is for a store whose records were stamped with `incarnation` alone.
+    #[doc(hidden)]
     pub long_incarnation: Option<String>,
     /// The server's clock.
     pub time: SystemTime,
@@ -73,6 +73,7 @@ impl Witness {
 
     /// Adds a [long incarnation](Self::long_incarnation).
     #[must_use]
+    #[doc(hidden)]
     pub fn with_long_incarnation(mut self, long_incarnation: impl Into<String>) -> Self {
         self.long_incarnation = Some(long_incarnation.into());
         self
@@ -105,6 +106,7 @@ impl ServerRun {
     /// Says when the request left the store's queues, which must be before the run was read. The
     /// reply then confirms the run as of that moment, and not as of the call.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_sent_at(self, sent_at: Instant) -> Self {
         let sent_at = Some(sent_at);
         Self { sent_at, ..self }
@@ -123,6 +125,7 @@ impl ServerRun {
     /// Says whether a standby that lacks some commits could replace this server. A counter that
     /// is shared with writers who hold blocks then warns when it is opened.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_asynchronous_standby(self, has_asynchronous_standby: bool) -> Self {
         Self {
             has_asynchronous_standby,
@@ -177,6 +180,7 @@ impl<T> Reply<T> {
 
     /// Lets this reply confirm its run for all the counters of the store that owns `confirmation`.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_confirmation(mut self, confirmation: Confirmation) -> Self {
         self.confirmation = Some(confirmation);
         self

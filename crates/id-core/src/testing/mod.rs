@@ -1,6 +1,5 @@
 //! Tools for testing stores, and programs that use them. Needs the `testing` feature.
 
-mod broken;
 mod clock;
 #[doc(hidden)]
 pub mod conformance;
@@ -9,7 +8,6 @@ mod loss;
 mod memory_source;
 mod source_conformance;
 
-pub use self::broken::BrokenStore;
 pub use self::clock::ManualClock;
 pub use self::faulty::{Calls, Faults, FaultyStore};
 pub use self::loss::{Writes, check_losses_are_noticed};

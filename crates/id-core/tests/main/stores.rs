@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use id_core::store::{Get, List, Page, Record, Reply, Swap, async_trait};
-use id_core::testing::{BrokenStore, Faults, FaultyStore, check_losses_are_noticed, conformance};
+use id_core::testing::{Faults, FaultyStore, check_losses_are_noticed, conformance};
 use id_core::{Durability, HiSource, MemoryStore, Result};
 
+use crate::support::broken::BrokenStore;
 use crate::support::{ForgetfulStore, faulty_store};
 
 /// Has only the required methods, and lets other clients in between them.
@@ -48,13 +49,13 @@ mod default_reserve {
 #[tokio::test]
 #[should_panic(expected = "overlaps")]
 async fn the_suite_rejects_a_broken_store_for_overlapping_grants() {
-    conformance::concurrent_reservations_are_disjoint(Arc::new(BrokenStore::new())).await;
+    conformance::concurrent_reservations_are_disjoint(Arc::new(BrokenStore::default())).await;
 }
 
 #[tokio::test]
 #[should_panic(expected = "if_mark: Some(1)")]
 async fn the_suite_rejects_a_broken_store_for_two_winners_of_a_swap() {
-    conformance::one_concurrent_swap_wins(Arc::new(BrokenStore::new())).await;
+    conformance::one_concurrent_swap_wins(Arc::new(BrokenStore::default())).await;
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
-use id_core::store::kit::{ConnectBackoff, lock};
+use id_core::internal::{ConnectBackoff, lock};
 use id_core::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use id_core::Error;
-use id_core::store::kit::lock;
+use id_core::internal::lock;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Opening, Pool, State, spawn, task_ended};

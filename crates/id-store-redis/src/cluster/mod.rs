@@ -15,7 +15,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{select_ok, try_join, try_join_all};
-use id_core::store::kit::{first_to_succeed, lock};
+use id_core::internal::lock;
+use id_core::store::kit::first_to_succeed;
 use id_core::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout, timeout_at};
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep_until};
 
-use super::ConnectBackoff;
+use super::backoff::ConnectBackoff;
 use crate::lock::lock;
 use crate::retry::runtime;
 use crate::{Error, ErrorKind, Result};

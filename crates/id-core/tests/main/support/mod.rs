@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod broken;
 mod clock;
 mod forgetful;
 mod logs;

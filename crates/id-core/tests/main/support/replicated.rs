@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use id_core::external::{CounterState, Inspection, Take, Taken};
+use id_core::internal::Confirmation;
 use id_core::store::{
-    Confirmation, Get, List, Page, Record, Reply, Reserve, Reserved, ServerRun, Swap, async_trait,
+    Get, List, Page, Record, Reply, Reserve, Reserved, ServerRun, Swap, async_trait,
 };
 use id_core::{Durability, Error, ErrorKind, ExternalSource, HiSource, Result};
 use tokio::time::{Instant, sleep};

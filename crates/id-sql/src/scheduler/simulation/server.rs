@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use id_core::internal::lock;
 use id_core::store::async_trait;
-use id_core::store::kit::lock;
 use id_core::{Error, ErrorKind};
 use tokio::time::{Instant, sleep};
 

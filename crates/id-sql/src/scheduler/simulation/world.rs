@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use id_core::store::kit::lock;
+use id_core::internal::lock;
 use id_core::store::{Record, Reserve, Revision, Swap};
 use id_core::{Error, Result};
 use tokio::runtime::{Builder, Runtime};

@@ -7,23 +7,34 @@
 
 use std::collections::VecDeque;
 
-pub(crate) struct Backlog<T> {
+/// The requests that wait for a store.
+#[derive(Debug)]
+pub struct Backlog<T> {
     waiting: VecDeque<T>,
     owed_to_newest: usize,
 }
 
-impl<T> Backlog<T> {
-    pub fn new() -> Self {
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
         Self {
             waiting: VecDeque::new(),
             owed_to_newest: 0,
         }
     }
+}
 
+impl<T> Backlog<T> {
+    /// Whether none waits.
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    /// How many wait.
     pub fn len(&self) -> usize {
         self.waiting.len()
     }
 
+    /// Adds the newest.
     pub fn push(&mut self, request: T) {
         self.waiting.push_back(request);
     }
@@ -65,7 +76,7 @@ mod tests {
     /// Each request is the tick at which it came, and its caller waits for 20 ticks. Ten are taken in
     /// a tick, and answered two ticks later. Gives how long each answered caller had waited.
     fn waits_of_those_served(callers: usize) -> Vec<usize> {
-        let mut backlog = Backlog::new();
+        let mut backlog = Backlog::default();
         let mut ends: Vec<usize> = (0..callers).map(|caller| caller % 20).collect();
         let mut waits = Vec::new();
         for now in 0..400 {

@@ -1,21 +1,13 @@
 //! A store that is wrong on purpose.
 
-use crate::store::{Get, List, Page, Record, Reply, Swap, async_trait};
-use crate::{Durability, HiSource, MemoryStore, Result};
+use id_core::store::{Get, List, Page, Record, Reply, Swap, async_trait};
+use id_core::{Durability, HiSource, MemoryStore, Result};
 
 /// A store with the classic bug: it checks a record, and then writes it, in two steps.
 ///
-/// It serves one client correctly and gives several the same IDs. The conformance suite rejects it;
-/// use it to see whether a test of your own would too.
+/// It serves one client correctly and gives several the same IDs.
 #[derive(Clone, Debug, Default)]
 pub struct BrokenStore(MemoryStore);
-
-impl BrokenStore {
-    /// An empty store.
-    pub fn new() -> Self {
-        Self::default()
-    }
-}
 
 #[async_trait]
 impl HiSource for BrokenStore {
