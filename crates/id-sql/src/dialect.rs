@@ -89,7 +89,7 @@ pub(crate) trait Sql: Send + Sync {
 }
 
 /// How long one attempt waits for a lock, so that others get their turn and a caller hears why.
-pub(crate) fn lock_slice(timeout: Duration) -> Duration {
+pub fn lock_slice(timeout: Duration) -> Duration {
     (timeout / 4).clamp(Duration::from_millis(1), Duration::from_millis(500))
 }
 

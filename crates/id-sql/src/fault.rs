@@ -12,7 +12,7 @@ use id_core::{Error, ErrorKind};
 
 /// An error, with what the store may do next.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub struct Fault {
     pub error: Error,
     /// False only if the server refused a statement and then confirmed the rollback.
     pub may_have_committed: bool,
@@ -22,7 +22,7 @@ pub(crate) struct Fault {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Blame {
+pub enum Blame {
     /// Another transaction was in the way.
     Lock,
     /// One request of the batch, as when a trigger refuses its row.
@@ -39,7 +39,7 @@ pub(crate) enum Blame {
 
 /// What a statement needed, and the server did not have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Missing {
+pub enum Missing {
     Table,
     Column,
     Privilege,

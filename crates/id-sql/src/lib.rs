@@ -1,12 +1,21 @@
 #![doc = include_str!("../README.md")]
+// What is public only through `internal` needs no manual.
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc
+)]
 
 mod batch;
 mod colocation;
 mod dialect;
+#[warn(missing_docs, clippy::missing_errors_doc)]
 mod driver;
 mod fault;
-pub mod keys;
+#[doc(hidden)]
+pub mod internal;
 mod lines;
+mod link;
 mod mysql;
 mod pool;
 mod postgres;
@@ -14,8 +23,11 @@ mod progress;
 mod scheduler;
 mod servers;
 mod session;
+#[warn(missing_docs, clippy::missing_errors_doc)]
 mod settings;
+#[warn(missing_docs, clippy::missing_errors_doc)]
 mod source;
+#[warn(missing_docs, clippy::missing_errors_doc)]
 mod store;
 
 pub use driver::{Connection, Dialect, Driver, Failure, Output};

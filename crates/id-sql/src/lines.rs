@@ -12,16 +12,16 @@ pub(crate) const FORMAT: i32 = 1;
 
 /// The fields of one line that have not been read yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Fields<'a>(&'a str);
+pub struct Fields<'a>(&'a str);
 
 /// The fields of each line that starts with `word`.
-pub(crate) fn lines_of<'a>(lines: &'a [String], word: &str) -> impl Iterator<Item = Fields<'a>> {
+pub fn lines_of<'a>(lines: &'a [String], word: &str) -> impl Iterator<Item = Fields<'a>> {
     let fields = move |line: &'a String| line.strip_prefix(word)?.strip_prefix(' ');
     lines.iter().filter_map(fields).map(Fields)
 }
 
 /// The fields of a line that must be there.
-pub(crate) fn line_of<'a>(lines: &'a [String], word: &str) -> Result<Fields<'a>> {
+pub fn line_of<'a>(lines: &'a [String], word: &str) -> Result<Fields<'a>> {
     lines_of(lines, word).next().ok_or_else(unexpected_reply)
 }
 
@@ -72,7 +72,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(crate) fn unexpected_reply() -> Error {
+pub fn unexpected_reply() -> Error {
     Error::new(ErrorKind::Corrupt, "a reply lacks what was asked for")
         .with_remedy("check that the driver passes on every row")
 }

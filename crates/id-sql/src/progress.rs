@@ -6,7 +6,7 @@
 const PARTS_OF_SPAN: i128 = 100;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Progress {
+pub struct Progress {
     pub start: i128,
     pub step: i128,
     /// The last value that both the counter and its column can take.

@@ -4,6 +4,7 @@ use id_core::{Error, Result};
 
 use crate::dialect::Sql;
 use crate::driver::{Dialect, Failure};
+use crate::fault::ErrorCodes;
 use crate::settings::Settings;
 use crate::{mysql, postgres};
 
@@ -20,13 +21,27 @@ pub(crate) fn sql_for(dialect: Dialect, settings: &Settings) -> Result<Box<dyn S
     Ok(sql)
 }
 
+impl Dialect {
+    pub(crate) fn error_codes(self) -> ErrorCodes {
+        match self {
+            Self::Postgres => postgres::error_codes::meaning,
+            Self::MySql => mysql::error_codes::meaning,
+        }
+    }
+
+    /// What ends any transaction of a [`Link`](crate::link::Link), and gives up any lock.
+    pub(crate) fn rollback_and_unlock(self) -> &'static str {
+        match self {
+            Self::Postgres => "ROLLBACK",
+            Self::MySql => "ROLLBACK AND NO CHAIN NO RELEASE; UNLOCK TABLES",
+        }
+    }
+}
+
 impl Failure {
     /// The error that a user would get, with its kind and its remedy.
+    #[doc(hidden)]
     pub fn into_error(self, dialect: Dialect) -> Error {
-        let error_codes = match dialect {
-            Dialect::Postgres => postgres::error_codes::meaning,
-            Dialect::MySql => mysql::error_codes::meaning,
-        };
-        self.into_fault(error_codes).error
+        self.into_fault(dialect.error_codes()).error
     }
 }

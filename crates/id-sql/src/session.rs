@@ -1,12 +1,11 @@
 //! One connection, which is left outside any transaction after a statement fails.
 
-use std::any::Any;
-
 use tokio::task::AbortHandle;
 
 use crate::driver::{Connection, Output};
 use crate::fault::{Blame, ErrorCodes, Fault};
 use crate::lines::line_of;
+use crate::mysql::server::Notes;
 
 pub(crate) struct Session {
     connection: Box<dyn Connection>,
@@ -22,7 +21,8 @@ pub(crate) struct Session {
     pub keep_seat: Option<Vec<String>>,
     /// What those statements have got, while their transaction is open.
     pub seat: Option<Seat>,
-    notes: Option<Box<dyn Any + Send>>,
+    /// What is known about a connection to MySQL.
+    pub notes: Notes,
     /// A task that does nothing, and ends with the runtime that the socket belongs to. Without that
     /// runtime, a request could still be sent, but its reply could not be read.
     runtime_watch: AbortHandle,
@@ -57,21 +57,13 @@ impl Session {
             waits_for_locks: true,
             keep_seat: None,
             seat: None,
-            notes: None,
+            notes: Notes::default(),
             runtime_watch: tokio::spawn(std::future::pending::<()>()).abort_handle(),
         }
     }
 
     pub fn is_closed(&self) -> bool {
         self.connection.is_closed() || self.runtime_watch.is_finished()
-    }
-
-    /// What one server's code remembers about this connection. It must always ask for the same type.
-    pub fn notes<T: Any + Send + Default>(&mut self) -> &mut T {
-        let notes = self.notes.get_or_insert_with(|| Box::new(T::default()));
-        notes
-            .downcast_mut()
-            .expect("a server has one type of notes")
     }
 
     /// The lines of the statements, or `None` if the server does not know or allow them.

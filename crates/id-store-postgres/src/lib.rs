@@ -2,6 +2,8 @@
 
 mod driver;
 mod failure;
+#[doc(hidden)]
+pub mod internal;
 mod options;
 mod target;
 #[cfg(feature = "_tls")]
@@ -71,18 +73,6 @@ impl PostgresStore {
             SqlStore::connect(target, settings).await.map(Self)
         }
     }
-}
-
-/// For `idctl keys`, which also works on a standby. This is no stable API.
-#[doc(hidden)]
-pub fn database_for_keys(url: &str, needs_primary: bool) -> Result<id_sql::keys::Database> {
-    let (mut target, settings) = url::parse(url, |variable| std::env::var(variable).ok())?;
-    if !needs_primary {
-        for config in &mut target.configs {
-            config.target_session_attrs(tokio_postgres::config::TargetSessionAttrs::Any);
-        }
-    }
-    id_sql::keys::Database::new(target, &settings)
 }
 
 impl Wrapper for PostgresStore {

@@ -5,6 +5,9 @@ mod certificates;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod failure;
 #[cfg(feature = "mysql")]
+#[doc(hidden)]
+pub mod internal;
+#[cfg(feature = "mysql")]
 mod mysql;
 #[cfg(feature = "mysql")]
 mod mysql_url;

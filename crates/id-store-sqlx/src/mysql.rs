@@ -47,13 +47,6 @@ impl SqlxStore {
             SqlStore::connect(driver, settings).await.map(Self)
         }
     }
-
-    /// For `idctl keys`, which also works on a replica. This is no stable API.
-    #[doc(hidden)]
-    pub fn mysql_database_for_keys(url: &str) -> Result<id_sql::keys::Database> {
-        let (options, settings) = mysql_url::parse(url)?;
-        id_sql::keys::Database::new(MySqlDriver::Url(Arc::new(options)), &settings)
-    }
 }
 
 impl Builder {
@@ -68,7 +61,7 @@ impl Builder {
     }
 }
 
-enum MySqlDriver {
+pub(crate) enum MySqlDriver {
     Pool(MySqlPool),
     Url(Arc<MySqlConnectOptions>),
 }

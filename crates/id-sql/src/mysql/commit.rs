@@ -2,7 +2,7 @@
 
 use super::engine::{check_engine, select_engine};
 use super::records;
-use super::server::{MySql, Notes, lock_did_not_hold};
+use super::server::{MySql, lock_did_not_hold};
 use super::writes::Writes;
 use crate::batch::{Batch, Committed, Effect};
 use crate::fault::{Fault, Missing};
@@ -11,7 +11,7 @@ use crate::session::Session;
 pub(super) async fn check_own_engine(server: &MySql, session: &mut Session) -> Result<(), Fault> {
     let select = select_engine(server.schema.as_deref(), &server.table_name);
     let lines = session.run(vec![select]).await?.lines;
-    session.notes::<Notes>().has_checked_engine = check_engine(&lines, &server.table)?;
+    session.notes.has_checked_engine = check_engine(&lines, &server.table)?;
     Ok(())
 }
 
@@ -40,7 +40,7 @@ async fn commit_on_table(
 ) -> Result<Committed, Fault> {
     if !batch.writes() {
         only_read(server, session, batch, records::reads(&server.table, batch)).await
-    } else if session.notes::<Notes>().writes_alone {
+    } else if session.notes.writes_alone {
         write_alone(server, session, batch).await
     } else {
         write_under_locks(server, session, batch).await
@@ -79,7 +79,7 @@ async fn read_and_decide<'a>(
     statements.extend(records::reads(&server.table, batch));
     let lines = session.run(statements).await?.lines;
     let run = server.check_writable(&lines)?;
-    if !session.notes::<Notes>().has_checked_engine {
+    if !session.notes.has_checked_engine {
         check_own_engine(server, session).await?;
     }
     let mut committed = records::read(batch, &lines, run)?;
@@ -92,7 +92,7 @@ async fn write_under_locks(
     session: &mut Session,
     batch: &Batch<'_>,
 ) -> Result<Committed, Fault> {
-    let notes = *session.notes::<Notes>();
+    let notes = session.notes;
     let locking = if batch.waits_for_locks {
         "FOR UPDATE"
     } else {

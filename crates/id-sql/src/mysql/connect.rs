@@ -51,7 +51,7 @@ pub(super) async fn prepare(server: &MySql, session: &mut Session) -> Result<(),
         cluster,
         writes_alone: cluster.is_some() && !server.options.accept_risk,
     };
-    *session.notes() = notes;
+    session.notes = notes;
     session.rollback = notes.end_transaction("ROLLBACK");
     server.writes_alone.store(notes.writes_alone, Relaxed);
     if server.colocation.is_undecided() {

@@ -24,7 +24,7 @@ use id_core::{Error, ErrorKind, Result};
 
 use self::audit::select_if;
 use self::quoting::{from_hex, line, text};
-use self::server::{MySql, Notes};
+use self::server::MySql;
 use crate::batch::{Batch, Committed};
 use crate::colocation::Colocation;
 use crate::dialect::{MAX_BATCH, Sql, ask_each, has_any};
@@ -97,7 +97,7 @@ impl Sql for MySql {
             checks.extend(audit::replica_checks());
         }
         let mut findings = ask_each(session, checks, select_if).await?;
-        findings.extend(audit::of_cluster(*session.notes::<Notes>()));
+        findings.extend(audit::of_cluster(session.notes));
         Ok(findings)
     }
 

@@ -7,26 +7,26 @@ pub(crate) fn bytes(text: &str) -> String {
     format!("X'{}'", HEXUPPER.encode(text.as_bytes()))
 }
 
-pub(crate) fn text(text: &str) -> String {
+pub fn text(text: &str) -> String {
     format!("_utf8mb4 {}", bytes(text))
 }
 
-pub(crate) fn from_hex(hex: &str) -> Option<String> {
+pub fn from_hex(hex: &str) -> Option<String> {
     String::from_utf8(HEXUPPER.decode(hex.as_bytes()).ok()?).ok()
 }
 
 /// Backticks work with and without `ANSI_QUOTES`.
-pub(crate) fn identifier(name: &str) -> String {
+pub fn identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-pub(crate) fn qualified(schema: Option<&str>, name: &str) -> String {
+pub fn qualified(schema: Option<&str>, name: &str) -> String {
     let schema = schema.map(|schema| identifier(schema) + ".");
     schema.unwrap_or_default() + &identifier(name)
 }
 
 /// A line of these fields, in which a NULL is empty. The cast keeps it text, whatever they are.
-pub(crate) fn line(word: &str, fields: &[&str]) -> String {
+pub fn line(word: &str, fields: &[&str]) -> String {
     let fields = fields
         .iter()
         .map(|field| format!(", ' ', IFNULL({field}, '')"));

@@ -36,14 +36,14 @@ pub(crate) struct MySql {
 
 /// A server on which two transactions can lock the same row, and both commit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Cluster {
+pub(crate) enum Cluster {
     Galera,
     TiDb,
 }
 
 /// What is known about one connection.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Notes {
+pub(crate) struct Notes {
     /// Whether the store's table was seen to be InnoDB.
     pub has_checked_engine: bool,
     pub cluster: Option<Cluster>,

@@ -6,7 +6,7 @@ use id_core::{Error, ErrorKind, Result};
 use super::audit::{redo_log, select_if};
 use super::engine::{check_engine, is_table, select_engine};
 use super::quoting::{bytes, identifier, line, qualified, text};
-use super::server::{MySql, Notes, lock_did_not_hold};
+use super::server::{MySql, lock_did_not_hold};
 use crate::dialect::has_any;
 use crate::fault::{Blame, Fault};
 use crate::lines::{line_of, lines_of};
@@ -112,7 +112,7 @@ pub(super) async fn take(
         "SELECT {} FROM {table} WHERE {row} LIMIT 2",
         line("value", &[&column])
     );
-    let notes = *session.notes::<Notes>();
+    let notes = session.notes;
     let (read, commit) = if notes.writes_alone {
         (vec![server.select_state(), select.clone()], Vec::new())
     } else {

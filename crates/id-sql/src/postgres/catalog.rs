@@ -14,7 +14,7 @@ const AFTER_ARGUMENT: &str = r#"(?:\)|::[\w ."]+(?:\([\d,]+\))?)+$"#;
 /// That is the one that its default calls, or else its domain's. Without a default, it is the one that
 /// the column owns, for an identity or a trigger. A default that does more than call `nextval` and
 /// cast the value gives none.
-pub(crate) fn sequence_of(attribute: &str) -> String {
+pub fn sequence_of(attribute: &str) -> String {
     let by_oid = format!("{BEFORE_ARGUMENT}'(?:[^']|'')+'::regclass{AFTER_ARGUMENT}");
     format!(
         "coalesce((SELECT CASE WHEN text ~ {} THEN (SELECT refobjid {DEPENDENCIES} LIMIT 1) \
@@ -29,7 +29,7 @@ pub(crate) fn sequence_of(attribute: &str) -> String {
 
 /// The column's default, or else its domain's, as the row `given` with its `text`. Given a table,
 /// `pg_get_expr` would lock it, and only a generated column's expression names a column.
-pub(crate) fn default_of(attribute: &str) -> String {
+pub fn default_of(attribute: &str) -> String {
     format!(
         "(SELECT 'pg_attrdef'::regclass, oid, pg_get_expr(adbin, 0) FROM pg_attrdef \
              WHERE adrelid = {attribute}.attrelid AND adnum = {attribute}.attnum AND {attribute}.attgenerated = '' \
@@ -40,12 +40,12 @@ pub(crate) fn default_of(attribute: &str) -> String {
 }
 
 /// The rest of a query for the relations that the [default](default_of) names by their OIDs.
-pub(crate) const DEPENDENCIES: &str = "FROM pg_depend WHERE classid = given.catalog AND objid = given.id \
+pub const DEPENDENCIES: &str = "FROM pg_depend WHERE classid = given.catalog AND objid = given.id \
      AND refclassid = 'pg_class'::regclass AND deptype = 'n'";
 
 /// The rest of a query for each sequence, as `named`, that a [default](default_of) such as
 /// `nextval('s'::text)` can mean. Which of several it takes depends on each session's search path.
-pub(crate) fn sequences_named_by_text() -> String {
+pub fn sequences_named_by_text() -> String {
     let name = r#"(?:"([^"']+)"|([^"'. ]+))"#;
     let by_text = format!(r"{BEFORE_ARGUMENT}\(+'(?:{name}\.)?{name}'{AFTER_ARGUMENT}");
     format!(
@@ -57,7 +57,7 @@ pub(crate) fn sequences_named_by_text() -> String {
 }
 
 /// The OID of the sequence that the column owns, or NULL. A partition's identity is its root's.
-pub(crate) fn owned_sequence(attribute: &str) -> String {
+pub fn owned_sequence(attribute: &str) -> String {
     let of_table = |table: &str| {
         format!(
             "(SELECT objid FROM pg_depend \
@@ -77,7 +77,7 @@ pub(crate) fn owned_sequence(attribute: &str) -> String {
 }
 
 /// The name of the column's type, such as `numeric(19,2)`, beneath any domains.
-pub(crate) fn base_type(attribute: &str) -> String {
+pub fn base_type(attribute: &str) -> String {
     format!(
         "(WITH RECURSIVE layer (depth, type, modifier) AS (\
              SELECT 0, {attribute}.atttypid, {attribute}.atttypmod \
@@ -89,7 +89,7 @@ pub(crate) fn base_type(attribute: &str) -> String {
 
 /// The values that a sequence gives, as SQL expressions. Only constants let the server use an index
 /// for the bounds.
-pub(crate) struct Steps {
+pub struct Steps {
     pub min: String,
     pub max: String,
     pub increment: String,

@@ -3,7 +3,7 @@
 use id_core::{Error, ErrorKind, Result};
 
 /// Text as a literal, whatever `standard_conforming_strings` is.
-pub(crate) fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     let mut literal = String::with_capacity(text.len() + "E''".len());
     literal.push_str("E'");
     for letter in text.chars() {
@@ -31,11 +31,11 @@ pub(super) fn text_array<'a>(texts: impl Iterator<Item = &'a str>) -> String {
     literal(&(array + "}")) + "::text[]"
 }
 
-pub(crate) fn identifier(name: &str) -> String {
+pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-pub(crate) fn qualified(schema: &str, name: &str) -> String {
+pub fn qualified(schema: &str, name: &str) -> String {
     format!("{}.{}", identifier(schema), identifier(name))
 }
 

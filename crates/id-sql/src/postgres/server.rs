@@ -127,7 +127,7 @@ pub(super) fn select_if(condition: &str) -> Vec<String> {
 /// At a stricter isolation level, concurrent reservations would fail. Without the lock timeout,
 /// backends whose client has given up would pile up behind a locked row. A warning is the only sign
 /// that the commit did not reach a synchronous standby, so the server must send warnings.
-pub(crate) fn begin(lock_timeout: Duration) -> Vec<String> {
+pub fn begin(lock_timeout: Duration) -> Vec<String> {
     vec![
         "BEGIN ISOLATION LEVEL READ COMMITTED".into(),
         format!("SET LOCAL lock_timeout = {}", lock_timeout.as_millis()),

@@ -10,7 +10,7 @@ use super::errors::missing;
 use crate::lines::{line_of, lines_of};
 
 #[derive(Clone)]
-pub(crate) struct Column {
+pub struct Column {
     pub table: String,
     pub name: String,
 }
@@ -142,7 +142,7 @@ pub(crate) fn largest_key(lines: &[String]) -> Result<Option<i64>> {
 
 /// The highest whole number of 64 bits that fits a type, such as `integer`, `int(10) unsigned` or
 /// `numeric(19,2)`. An empty type stands for a column that does not exist.
-pub(crate) fn max_of_type(column: &Column, sql_type: &str) -> Result<i64> {
+pub fn max_of_type(column: &Column, sql_type: &str) -> Result<i64> {
     let mut words = sql_type.split(['(', ',', ')', ' ']);
     let sign_bits = if sql_type.contains("unsigned") { 0 } else { 1 };
     let of_bits = |bits: u32| 2_i128.pow(bits - sign_bits) - 1;

@@ -1,9 +1,13 @@
-//! `keys`: the database's own sequences and `AUTO_INCREMENT` columns.
+//! The command's arguments, and what it prints.
 
 use anyhow::{Result, bail, ensure};
-use id_sql::keys::{Database, Raise, Request, Row, State};
+use id_sql::internal::Link;
 use serde_json::{Value, json};
 
+use super::check;
+use super::request::{Raise, Request};
+use super::row::Row;
+use super::state::State;
 use crate::args::KeysArgs;
 use crate::output::{Output, progress_bar, tell};
 
@@ -27,9 +31,7 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
         warn_at: args.warn_at,
         raise,
     };
-    let rows = database(url, raise == Raise::Yes)?
-        .check(&request, progress_bar())
-        .await?;
+    let rows = check(link(url, raise == Raise::Yes)?, &request, progress_bar()).await?;
     if rows.is_empty() {
         let none = "no sequence or AUTO_INCREMENT column was found";
         let hidden = "MySQL shows only the tables that the user has a privilege on";
@@ -70,12 +72,12 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
 }
 
 /// Of several hosts, any will do unless it `needs_primary`.
-fn database(url: &str, needs_primary: bool) -> Result<Database> {
+fn link(url: &str, needs_primary: bool) -> Result<Link> {
     let (scheme, _) = url.trim().split_once([':', '+']).unwrap_or_default();
     match scheme.to_lowercase().as_str() {
-        "postgres" | "postgresql" => Ok(id_store_postgres::database_for_keys(url, needs_primary)?),
+        "postgres" | "postgresql" => Ok(id_store_postgres::internal::link(url, needs_primary)?),
         #[cfg(feature = "mysql")]
-        "mysql" | "mariadb" => Ok(id_store_sqlx::SqlxStore::mysql_database_for_keys(url)?),
+        "mysql" | "mariadb" => Ok(id_store_sqlx::internal::mysql_link(url)?),
         #[cfg(not(feature = "mysql"))]
         "mysql" | "mariadb" => bail!("that URL needs the `mysql` feature of id-cli"),
         "sqlite" => bail!(

@@ -5,21 +5,21 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use id_core::Result;
+use id_sql::internal::mysql::{line, qualified, text};
+use id_sql::internal::{Link, line_of, lines_of};
 
 use super::key::{Counter, Key, Kind, largest_of_type};
 use super::pairing::{Catalog, Column, Sequence, Source};
 use super::reading::cause;
 use super::request::Request;
-use super::server::{Link, Server, name};
-use crate::lines::{line_of, lines_of};
-use crate::mysql::quoting::{line, qualified, text};
+use super::server::{Server, ask, name};
 
 pub(super) async fn read(
     server: &dyn Server,
     link: &mut Link,
     request: &Request,
 ) -> Result<Catalog> {
-    let lines = link.ask(server, queries(request)).await?;
+    let lines = ask(server, link, queries(request)).await?;
     let mut sequences = BTreeSet::new();
     let mut views = HashSet::new();
     for mut fields in lines_of(&lines, "table") {

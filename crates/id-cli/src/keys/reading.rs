@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use id_core::Result;
+use id_sql::internal::{Blame, Fault, Fields, Link, Ran, lines_of, unexpected_reply};
 
-use super::server::{Link, Ran, Server};
+use super::server::Server;
 use super::state::Entry;
-use crate::fault::{Blame, Fault};
-use crate::lines::{Fields, lines_of, unexpected_reply};
 
 /// How many keys share a round trip. Their transaction holds a few of the server's locks for each.
 const BATCH: usize = 50;

@@ -6,15 +6,15 @@
 use std::collections::{HashMap, HashSet};
 
 use id_core::Result;
+use id_sql::internal::postgres::{
+    DEPENDENCIES, base_type, default_of, literal, owned_sequence, qualified, sequence_of,
+    sequences_named_by_text,
+};
+use id_sql::internal::{Fields, lines_of};
 
 use super::key::{Counter, Kind};
 use super::pairing::{Catalog, Column, Sequence, Source};
 use super::server::name;
-use crate::lines::{Fields, lines_of};
-use crate::postgres::catalog::{
-    DEPENDENCIES, base_type, default_of, owned_sequence, sequence_of, sequences_named_by_text,
-};
-use crate::postgres::quoting::{literal, qualified};
 
 /// Lower OIDs are the server's own.
 const FIRST_USER_OID: u32 = 16_384;

@@ -1,7 +1,8 @@
 //! What a counter's position means beside its table's keys. Pure.
 
+use id_sql::internal::Progress;
+
 use super::key::{Key, Kind};
-use crate::progress::Progress;
 
 /// How a counter stands to its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use id_core::Result;
 use id_core::store::async_trait;
+use id_sql::internal::mysql::{identifier, line, qualified, text};
+use id_sql::internal::{Link, Ran};
 
 use super::key::{Counter, Key, Kind};
 use super::mysql_catalog;
 use super::pairing::Catalog;
 use super::request::Request;
-use super::server::{Link, Ran, Server};
-use crate::mysql::quoting::{identifier, line, qualified, text};
+use super::server::Server;
 
 pub(super) struct MySql {
     pub timeout: Duration,

@@ -1,14 +1,13 @@
 //! Moving a counter past the keys of every table that it serves.
 
 use id_core::Result;
+use id_sql::internal::{Link, Missing, Progress};
 
 use super::key::Key;
 use super::reading::{cause, read_all};
 use super::request::{Raise, Request};
-use super::server::{Link, Server};
+use super::server::Server;
 use super::state::{Entry, State};
-use crate::fault::Missing;
-use crate::progress::Progress;
 
 /// Under Hibernate's `hilo`, a sequence rightly stands far below its keys.
 const ONLY_A_GUESS: &str = "not raised: if the keys are that sequence's own values, and not those of \

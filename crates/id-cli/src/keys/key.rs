@@ -2,7 +2,7 @@
 //!
 //! Numbers are `i128`, because MySQL's keys can be unsigned, and a counter can stand past its end.
 
-use crate::source::columns::{Column, max_of_type};
+use id_sql::internal::{Column, max_of_type};
 
 /// A key column with its counter, or a sequence that belongs to no column.
 pub(super) struct Key {

@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use id_core::Result;
 use id_core::store::async_trait;
+use id_sql::internal::postgres::{Steps, begin, identifier, literal, qualified};
+use id_sql::internal::{Link, Ran, lock_slice};
 
 use super::key::{Counter, Key, Kind};
 use super::pairing::Catalog;
 use super::postgres_catalog;
 use super::request::Request;
-use super::server::{Link, Ran, Server};
-use crate::dialect::lock_slice;
-use crate::postgres::catalog::Steps;
-use crate::postgres::quoting::{identifier, literal, qualified};
-use crate::postgres::server::begin;
+use super::server::{Server, ask};
 
 /// The widest gap that is closed by drawing values, which takes about a second and blocks nobody.
 const MAX_DRAWN: i128 = 1_000_000;
@@ -33,7 +31,7 @@ impl Server for Postgres {
     async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog> {
         // One schema's sequence can serve another's table, so all are listed.
         let queries = postgres_catalog::queries(request.table_to_pair());
-        postgres_catalog::read(&link.ask(self, queries).await?)
+        postgres_catalog::read(&ask(self, link, queries).await?)
     }
 
     /// A statement's snapshot is older than its reading of the sequence.
