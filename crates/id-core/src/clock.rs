@@ -39,25 +39,25 @@ impl Time {
         micros(custom.unwrap_or_else(|| ORIGIN.elapsed()))
     }
 
-    /// A cheap reading that changes at least once in [`pulse_us`](Self::pulse_us).
+    /// A cheap reading that changes at least once in [`coarse_step_us`](Self::coarse_step_us).
     #[inline]
-    pub fn pulse(&self) -> u64 {
+    pub fn coarse_time(&self) -> u64 {
         #[cfg(target_os = "linux")]
         if self.0.is_none() {
             let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
             return ((now.tv_sec as u64) << 30) | now.tv_nsec as u64;
         }
-        self.precise_pulse()
+        self.coarse_time_from_precise()
     }
 
     #[cfg_attr(target_os = "linux", cold)]
     #[inline(never)]
-    fn precise_pulse(&self) -> u64 {
+    fn coarse_time_from_precise(&self) -> u64 {
         let wall_ms = self.0.as_ref().map_or(0, |_| self.wall_us() as u64 / 1000);
         (self.monotonic_us() as u64 / 1000) ^ wall_ms.rotate_left(32)
     }
 
-    pub fn pulse_us(&self) -> i64 {
+    pub fn coarse_step_us(&self) -> i64 {
         #[cfg(target_os = "linux")]
         if self.0.is_none() {
             let step = rustix::time::clock_getres(rustix::time::ClockId::RealtimeCoarse);

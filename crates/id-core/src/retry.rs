@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -10,22 +10,27 @@ use crate::{Error, ErrorKind, Result};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Endless pauses that double up to `longest`, each with up to as much again of jitter.
+pub(crate) fn pauses(shortest: Duration, longest: Duration) -> ExponentialBackoff {
+    ExponentialBuilder::new()
+        .with_min_delay(shortest.min(longest))
+        .with_max_delay(longest)
+        .with_jitter()
+        .without_max_times()
+        .build()
+}
+
 /// Pauses between attempts, short enough that several attempts fit in one timeout.
 #[derive(Debug)]
 pub(crate) struct Backoff {
-    pauses: backon::ExponentialBackoff,
+    pauses: ExponentialBackoff,
     longest: Duration,
 }
 
 impl Backoff {
     pub fn new(timeout: Duration) -> Self {
         let longest = (timeout / 8).clamp(Duration::from_millis(1), Duration::from_millis(200));
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(longest.min(Duration::from_millis(5)))
-            .with_max_delay(longest)
-            .with_jitter()
-            .without_max_times()
-            .build();
+        let pauses = pauses(Duration::from_millis(5), longest);
         Self { pauses, longest }
     }
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use strum::VariantArray;
+
 use crate::{Error, ErrorKind, Result};
 
 /// Refuses a setting that was given and differs from the stored one.
@@ -20,13 +22,20 @@ pub(crate) fn same_setting<T: PartialEq + Display>(
     }
 }
 
+/// Reads the word that one of an enum's variants displays as.
+pub(crate) fn keyword<T: VariantArray + Display + Copy>(what: &str, text: &str) -> Result<T> {
+    let choices = T::VARIANTS.iter().map(|&it| (it.to_string(), it));
+    one_of(what, text, &Vec::from_iter(choices))
+}
+
 /// Reads one of a few words, in any letter case.
-pub(crate) fn one_of<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let found = choices
-        .iter()
-        .find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
-    found.map(|&(_, choice)| choice).ok_or_else(|| {
-        let words: Vec<&str> = choices.iter().map(|&(word, _)| word).collect();
-        Error::invalid(format!("{what} must be one of: {}", words.join(", ")))
-    })
+pub(crate) fn one_of<T: Copy>(
+    what: &str,
+    text: &str,
+    choices: &[(impl AsRef<str>, T)],
+) -> Result<T> {
+    let words = Vec::from_iter(choices.iter().map(|(word, _)| word.as_ref()));
+    let found = (words.iter()).position(|word| word.eq_ignore_ascii_case(text.trim()));
+    let unknown = || Error::invalid(format!("{what} must be one of: {}", words.join(", ")));
+    found.map(|index| choices[index].1).ok_or_else(unknown)
 }

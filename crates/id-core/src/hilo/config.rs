@@ -1,11 +1,10 @@
 //! The settings of a `HiLo`.
 
-use std::fmt;
 use std::str::FromStr;
 
 use crate::config::{BaseConfig, base_settings};
 use crate::model::Formula;
-use crate::setting::{one_of, same_setting};
+use crate::setting::{keyword, same_setting};
 use crate::{Error, Refill, Result};
 
 /// The name and settings of a [`HiLo`](crate::HiLo). A name alone converts into one.
@@ -138,7 +137,8 @@ impl Wanted {
 }
 
 /// How a [`HiLo`](crate::HiLo) gets over a loss in its store.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Recovery {
     /// `Clock` on a guarded store, `Manual` on a trusted one.
@@ -167,21 +167,6 @@ impl FromStr for Recovery {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let choices = [
-            ("auto", Self::Auto),
-            ("clock", Self::Clock),
-            ("manual", Self::Manual),
-        ];
-        one_of("recovery", text, &choices)
-    }
-}
-
-impl fmt::Display for Recovery {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Auto => "auto",
-            Self::Clock => "clock",
-            Self::Manual => "manual",
-        })
+        keyword("recovery", text)
     }
 }

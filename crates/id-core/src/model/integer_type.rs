@@ -1,13 +1,13 @@
 //! The SQL types that a sequence's values can be made to fit.
 
-use std::fmt;
 use std::str::FromStr;
 
-use crate::setting::one_of;
+use crate::setting::keyword;
 use crate::{Error, Result};
 
 /// The type that a sequence's values must fit. They are still returned as `i64`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum IntegerType {
     /// SQL Server's `tinyint`.
@@ -51,23 +51,6 @@ impl FromStr for IntegerType {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let choices = [
-            ("u8", Self::U8),
-            ("i16", Self::I16),
-            ("i32", Self::I32),
-            ("i64", Self::I64),
-        ];
-        one_of("the integer type", text, &choices)
-    }
-}
-
-impl fmt::Display for IntegerType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::U8 => "u8",
-            Self::I16 => "i16",
-            Self::I32 => "i32",
-            Self::I64 => "i64",
-        })
+        keyword("the integer type", text)
     }
 }

@@ -9,7 +9,8 @@ use crate::{Error, ErrorKind, Result};
 const LAST_US: i64 = 253_370_764_800 * SECOND_US;
 
 /// A part of a Snowflake ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Field {
     /// Ticks since the layout's epoch. Always the highest field.

@@ -5,9 +5,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use strum::VariantArray;
+
 use super::{Field, Layout};
 use crate::clock::{system_time, unix_us};
-use crate::setting::one_of;
+use crate::setting::{keyword, one_of};
 use crate::{Error, Result};
 
 const PRESETS: [(&str, Layout); 7] = [
@@ -20,23 +22,9 @@ const PRESETS: [(&str, Layout); 7] = [
     ("mastodon", Layout::MASTODON),
 ];
 
-/// In the order of the enum.
-const FIELDS: [(&str, Field); 4] = [
-    ("timestamp", Field::Timestamp),
-    ("datacenter", Field::Datacenter),
-    ("worker", Field::Worker),
-    ("sequence", Field::Sequence),
-];
-
-impl fmt::Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(FIELDS[*self as usize].0)
-    }
-}
-
 impl Layout {
     pub(crate) fn spelled_out(&self) -> String {
-        let mut fields = FIELDS.map(|(name, field)| (name, self.bits(field)));
+        let mut fields = Vec::from_iter(Field::VARIANTS.iter().map(|&it| (it, self.bits(it))));
         fields.sort_by_key(|(_, bits)| Reverse(bits.shift));
         let present = fields.iter().filter(|(_, bits)| bits.width > 0);
         let widths: String = present
@@ -76,11 +64,7 @@ impl FromStr for Layout {
                 "tick_ms" => tick_ms = number,
                 "epoch_ms" => epoch_ms = Some(number),
                 name => {
-                    let field = one_of(
-                        "besides tick_ms and epoch_ms, a layout's item",
-                        name,
-                        &FIELDS,
-                    )?;
+                    let field = keyword("besides tick_ms and epoch_ms, a layout's item", name)?;
                     fields.push((field, u8::try_from(number).map_err(|_| bad())?));
                 }
             }

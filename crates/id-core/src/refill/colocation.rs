@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use tokio::time::Instant;
 
 use crate::clock::Time;
-use crate::store::{Confirmation, Moment, ServerRun, Standing};
+use crate::store::{Confirmation, Freshness, Moment, ServerRun};
 
 /// From this age on, a block that expires is replaced, however much is left of it.
 const REPLACE_AFTER_US: i64 = 375_000;
@@ -47,8 +47,8 @@ impl Colocation {
         std::mem::replace(&mut self.run, run) != run
     }
 
-    pub fn standing(&self, time: &Time) -> Standing {
-        self.confirmation.standing(self.run, time)
+    pub fn freshness(&self, time: &Time) -> Freshness {
+        self.confirmation.freshness(self.run, time)
     }
 
     /// Whether a confirmation alone makes what is held last longer.
@@ -61,7 +61,7 @@ impl Colocation {
         let Some(expiring) = &mut self.expiring else {
             return u64::MAX;
         };
-        let has_expired = |(asked, _): &(Moment, u64)| asked.standing(time) == Standing::Expired;
+        let has_expired = |(asked, _): &(Moment, u64)| asked.freshness(time) == Freshness::Expired;
         while expiring.front().is_some_and(has_expired) {
             expiring.pop_front();
         }

@@ -18,15 +18,15 @@ use crate::draw::{MissedTicket, Window, check_batch_size, fast_or};
 use crate::fork::Process;
 use crate::lock::lock;
 use crate::retry::{retry, runtime};
-use crate::store::Standing;
+use crate::store::Freshness;
 use crate::supervisor::{Progress, Supervisor};
 use crate::{Error, ErrorKind, Result, Stats};
 
 /// How often a waiting caller starts a refill task. One can die with its runtime.
 const MAX_TASK_STARTS: usize = 4;
 
-/// No clock has this pulse.
-const NO_PULSE: u64 = u64::MAX;
+/// No clock has this coarse time.
+const NO_COARSE_TIME: u64 = u64::MAX;
 
 type Blocks<S> = Vec<Block<<S as BlockSource>::Scale>>;
 
@@ -35,9 +35,9 @@ pub(crate) struct Engine<S: BlockSource> {
     pub(super) window: Window,
     pub process: Process,
     pub is_colocated: bool,
-    /// The clock's pulse when the confirmation was last seen to hold. Until the clock moves on, a
+    /// The clock's coarse time when the confirmation was last seen to hold. Until the clock moves on, a
     /// colocated draw needs no other check.
-    confirmed_pulse: AtomicU64,
+    confirmed_coarse_time: AtomicU64,
     pub source: S,
     pub(super) base: BaseConfig,
     pub(super) state: Mutex<State<S::Scale>>,
@@ -84,7 +84,7 @@ impl<S: BlockSource> Engine<S> {
             window,
             process: Process::default(),
             is_colocated: opening.run.is_some(),
-            confirmed_pulse: AtomicU64::new(NO_PULSE),
+            confirmed_coarse_time: AtomicU64::new(NO_COARSE_TIME),
             source,
             base,
             state: Mutex::new(state),
@@ -129,7 +129,9 @@ impl<S: BlockSource> Engine<S> {
         if self.process.has_forked() {
             return Err(MissedTicket::NONE);
         }
-        if self.is_colocated && self.base.time.pulse() != self.confirmed_pulse.load(Acquire) {
+        if self.is_colocated
+            && self.base.time.coarse_time() != self.confirmed_coarse_time.load(Acquire)
+        {
             return Err(MissedTicket::NONE);
         }
         if S::Scale::IS_STEPPED {
@@ -207,9 +209,9 @@ impl<S: BlockSource> Engine<S> {
         self.check_process()?;
         let queues = {
             let mut state = lock(&self.state);
-            let standing = self.review(&mut state);
+            let freshness = self.review(&mut state);
             let holds_values = state.held.count(&self.window) > 0;
-            if holds_values && standing == Standing::Fresh {
+            if holds_values && freshness == Freshness::Fresh {
                 return Ok(());
             }
             holds_values || state.sizing.fills_to_get_ready()
@@ -248,18 +250,25 @@ impl<S: BlockSource> Engine<S> {
 
     /// Drops what has expired, and says whether the rest may go to a caller who has only just asked.
     /// If it may, so may the window.
-    pub(super) fn review(&self, state: &mut State<S::Scale>) -> Standing {
+    pub(super) fn review(&self, state: &mut State<S::Scale>) -> Freshness {
         if !self.is_colocated {
-            return Standing::Fresh;
+            return Freshness::Fresh;
         }
         let time = &self.base.time;
-        // The pulse first, so that it is no later than the moment which is judged.
-        let pulse = time.pulse();
+        // The coarse time first, so that it is no later than the moment which is judged.
+        let coarse_time = time.coarse_time();
         state.catch_up(&self.window, time);
-        let standing = state.standing(time);
-        let is_expired = standing == Standing::Expired;
-        (self.confirmed_pulse).store(if is_expired { NO_PULSE } else { pulse }, Release);
-        standing
+        let freshness = state.freshness(time);
+        let is_expired = freshness == Freshness::Expired;
+        (self.confirmed_coarse_time).store(
+            if is_expired {
+                NO_COARSE_TIME
+            } else {
+                coarse_time
+            },
+            Release,
+        );
+        freshness
     }
 
     fn check_process(&self) -> Result<()> {
@@ -275,18 +284,18 @@ impl<S: BlockSource> Engine<S> {
         self.check_process()?;
         let (taken, refilling) = {
             let mut state = lock(&self.state);
-            let standing = self.review(&mut state);
+            let freshness = self.review(&mut state);
             state.note_call(count);
             // A blocking caller has just missed with `try_serve`, and is not to be counted twice.
             state.set_missed(false);
-            if standing == Standing::Expired {
+            if freshness == Freshness::Expired {
                 return Ok(None);
             }
             let Some(taken) = take(&mut state) else {
                 return Ok(None);
             };
             let is_low = state.is_low(&self.window, &self.base.time);
-            let is_due = self.note_what_is_due(&mut state, is_low, standing);
+            let is_due = self.note_what_is_due(&mut state, is_low, freshness);
             let refilling = is_due || state.supervisor.is_running();
             if is_due {
                 self.start_refill(state, runtime().ok());
@@ -309,11 +318,11 @@ impl<S: BlockSource> Engine<S> {
             return None;
         }
         let mut state = lock(&self.state);
-        let standing = self.review(&mut state);
+        let freshness = self.review(&mut state);
         state.note_call(1);
-        let taken = match standing {
-            Standing::Fresh | Standing::Aging => take(&mut state),
-            Standing::Expired => None,
+        let taken = match freshness {
+            Freshness::Fresh | Freshness::Aging => take(&mut state),
+            Freshness::Expired => None,
         };
         let is_low = if taken.is_none() && state.held.count(&self.window) == 0 {
             state.set_missed(true);
@@ -323,7 +332,7 @@ impl<S: BlockSource> Engine<S> {
             state.catch_up(&self.window, &self.base.time);
             state.is_low(&self.window, &self.base.time)
         };
-        if self.note_what_is_due(&mut state, is_low, standing) {
+        if self.note_what_is_due(&mut state, is_low, freshness) {
             // This caller may have no runtime, or may be blocking the one that it has.
             let last_runtime = state.runtime.clone();
             self.start_refill(state, last_runtime);
@@ -341,9 +350,9 @@ impl<S: BlockSource> Engine<S> {
         &self,
         state: &mut State<S::Scale>,
         is_low: bool,
-        standing: Standing,
+        freshness: Freshness,
     ) -> bool {
-        let needs_confirming = standing != Standing::Fresh
+        let needs_confirming = freshness != Freshness::Fresh
             && state.is_worth_confirming()
             && state.held.count(&self.window) > 0;
         if !(is_low || needs_confirming) || self.base.time.monotonic_us() < state.prefetch_after_us
@@ -370,8 +379,8 @@ impl<S: BlockSource> Engine<S> {
 
     async fn queue(self: &Arc<Self>, need: Need) -> Result<Blocks<S>> {
         let serve = |state: &mut State<S::Scale>| match self.review(state) {
-            Standing::Fresh | Standing::Aging => state.serve_whole(&self.window, need),
-            Standing::Expired => None,
+            Freshness::Fresh | Freshness::Aging => state.serve_whole(&self.window, need),
+            Freshness::Expired => None,
         };
         self.queue_unless(need, serve).await
     }

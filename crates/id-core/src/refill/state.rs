@@ -11,7 +11,7 @@ use super::held::HeldBlocks;
 use super::{Block, Scale, Sizing};
 use crate::clock::Time;
 use crate::draw::Window;
-use crate::store::Standing;
+use crate::store::Freshness;
 use crate::supervisor::Supervisor;
 use crate::{Result, Stats};
 
@@ -72,8 +72,8 @@ impl<T: Scale> State<T> {
         }
     }
 
-    pub fn standing(&self, time: &Time) -> Standing {
-        (self.colocation.as_ref()).map_or(Standing::Fresh, |colocation| colocation.standing(time))
+    pub fn freshness(&self, time: &Time) -> Freshness {
+        (self.colocation.as_ref()).map_or(Freshness::Fresh, |colocation| colocation.freshness(time))
     }
 
     pub fn note_call(&mut self, count: u64) {

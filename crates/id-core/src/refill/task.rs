@@ -13,7 +13,7 @@ use super::{Block, BlockSource, Delivery, Demand, Engine};
 use crate::clock::SECOND_US;
 use crate::lock::lock;
 use crate::retry::Backoff;
-use crate::store::{ServerRun, Standing};
+use crate::store::{Freshness, ServerRun};
 use crate::supervisor::TaskId;
 use crate::{Error, ErrorKind};
 
@@ -244,7 +244,7 @@ impl<S: BlockSource> RefillTask<S> {
         state: &mut State<S::Scale>,
         plan: &Plan<S::Scale>,
     ) -> usize {
-        if state.standing(&self.engine.base.time) != Standing::Expired {
+        if state.freshness(&self.engine.base.time) != Freshness::Expired {
             return usize::MAX;
         }
         if let Some(colocation) = &mut state.colocation {

@@ -19,7 +19,7 @@ use crate::draw::{MissedTicket, TicketRange, Window};
 use crate::fork::Process;
 use crate::lock::lock;
 use crate::model::Run;
-use crate::store::{Confirmation, ServerRun, Standing};
+use crate::store::{Confirmation, Freshness, ServerRun};
 use crate::{Error, ErrorKind, Result, Stats};
 
 /// An ID's tick ended at most 10 ms ago. This keeps 1 ms of that in hand.
@@ -54,8 +54,8 @@ pub(super) enum Draw {
 pub(super) struct Issuer {
     window: Window,
     pub process: Process,
-    /// The clock's pulse when the window opened.
-    pulse: AtomicU64,
+    /// The clock's coarse time when the window opened.
+    coarse_time: AtomicU64,
     time: Time,
     pub layout: Layout,
     pub timeout: Duration,
@@ -126,8 +126,8 @@ impl Issuer {
         Self {
             window: Window::default(),
             process: Process::default(),
-            pulse: AtomicU64::new(0),
-            lag_us: (MAX_AGE_US - time.pulse_us()).max(0),
+            coarse_time: AtomicU64::new(0),
+            lag_us: (MAX_AGE_US - time.coarse_step_us()).max(0),
             time,
             layout,
             timeout,
@@ -140,7 +140,7 @@ impl Issuer {
     /// The lock-free draw. A miss has a ticket unless the clock has moved.
     #[inline(always)]
     pub fn first_look(&self) -> Result<i64, Option<MissedTicket>> {
-        if self.time.pulse() != self.pulse.load(Acquire) || self.process.has_forked() {
+        if self.time.coarse_time() != self.coarse_time.load(Acquire) || self.process.has_forked() {
             return Err(None);
         }
         self.window.first_look::<true>().map_err(Some)
@@ -175,7 +175,7 @@ impl Issuer {
             return Err(error.with_remedy("open it again"));
         }
         self.close_window(&mut state);
-        let pulse = self.time.pulse();
+        let coarse_time = self.time.coarse_time();
         let now_us = self.now(&mut state);
         self.layout.checked_tick_at(now_us)?;
         let Some(&HeldLease {
@@ -184,9 +184,9 @@ impl Issuer {
         else {
             return Ok(Draw::NoLease);
         };
-        let standing = self.standing(&state);
-        state.wants_confirmation |= standing != Standing::Fresh;
-        let is_expired = standing == Standing::Expired;
+        let freshness = self.freshness(&state);
+        state.wants_confirmation |= freshness != Freshness::Fresh;
+        let is_expired = freshness == Freshness::Expired;
         if is_expired && !waiting_since.is_some_and(|since| self.was_confirmed_after(&state, since))
         {
             return Ok(Draw::NoLease);
@@ -204,12 +204,12 @@ impl Issuer {
                 len: rest.len - len,
                 ..rest
             });
-            self.pulse.store(pulse, Release);
+            self.coarse_time.store(coarse_time, Release);
         }
         Ok(Draw::Ready {
             run: Run { len, ..rest },
             renewal_due: now_us >= renew_at_us
-                || standing != Standing::Fresh
+                || freshness != Freshness::Fresh
                 || state.timeline.lasting_leap().is_some(),
         })
     }
@@ -222,10 +222,10 @@ impl Issuer {
         ))
     }
 
-    fn standing(&self, state: &State) -> Standing {
-        let standing =
-            |(confirmation, run): (&Confirmation, _)| confirmation.standing(run, &self.time);
-        self.colocation(state).map_or(Standing::Fresh, standing)
+    fn freshness(&self, state: &State) -> Freshness {
+        let freshness =
+            |(confirmation, run): (&Confirmation, _)| confirmation.freshness(run, &self.time);
+        self.colocation(state).map_or(Freshness::Fresh, freshness)
     }
 
     fn was_confirmed_after(&self, state: &State, instant: Instant) -> bool {
@@ -240,7 +240,7 @@ impl Issuer {
     }
 
     pub fn is_freshly_confirmed(&self) -> bool {
-        self.standing(&lock(&self.state)) == Standing::Fresh
+        self.freshness(&lock(&self.state)) == Freshness::Fresh
     }
 
     pub fn now_us(&self) -> i64 {

@@ -68,7 +68,7 @@ impl SystemMoment {
 
 /// Whether what was confirmed at some moment may go to a caller who has only just asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum Freshness {
     Fresh,
     /// It may, but not for much longer.
     Aging,
@@ -101,11 +101,11 @@ impl Moment {
         agree.then_some(wall_us.max(monotonic_us))
     }
 
-    pub fn standing(self, time: &Time) -> Standing {
+    pub fn freshness(self, time: &Time) -> Freshness {
         match self.age_us(time) {
-            Some(..RENEW_AFTER_US) => Standing::Fresh,
-            Some(..LASTS_US) => Standing::Aging,
-            Some(_) | None => Standing::Expired,
+            Some(..RENEW_AFTER_US) => Freshness::Fresh,
+            Some(..LASTS_US) => Freshness::Aging,
+            Some(_) | None => Freshness::Expired,
         }
     }
 
@@ -157,8 +157,8 @@ impl Confirmation {
         (latest == run).then_some(moment)
     }
 
-    pub(crate) fn standing(&self, run: ServerRun, time: &Time) -> Standing {
-        (self.of(run)).map_or(Standing::Expired, |moment| moment.standing(time))
+    pub(crate) fn freshness(&self, run: ServerRun, time: &Time) -> Freshness {
+        (self.of(run)).map_or(Freshness::Expired, |moment| moment.freshness(time))
     }
 
     /// Logs that a handle has moved to `run`. Only the first is a warning, since a store can have

@@ -17,12 +17,12 @@ use std::str::FromStr;
 /// The attribute that an implementation of [`HiSource`] needs.
 pub use async_trait::async_trait;
 
-pub(crate) use self::confirmation::{Confirmation, Moment, Standing};
+pub(crate) use self::confirmation::{Confirmation, Freshness, Moment};
 pub use self::memory::MemoryStore;
 pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, ServerRun, Witness};
 pub use self::request::{Get, List, Reserve, Swap};
 use crate::retry::{ROUNDS, contended};
-use crate::setting::one_of;
+use crate::setting::keyword;
 use crate::{Error, Result};
 
 /// Ends the first part of a record's name. Users' names never hold it.
@@ -129,7 +129,8 @@ impl fmt::Debug for dyn HiSource {
 }
 
 /// Whether a store can lose a committed write. A counter records this when it is created.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Durability {
     /// It never does. Nothing that a handle holds expires, and a loss stops the handles that see it.
@@ -150,21 +151,6 @@ impl FromStr for Durability {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let choices = [
-            ("trusted", Self::Trusted),
-            ("guarded", Self::Guarded),
-            ("colocated", Self::Colocated),
-        ];
-        one_of("durability", text, &choices)
-    }
-}
-
-impl fmt::Display for Durability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Trusted => "trusted",
-            Self::Guarded => "guarded",
-            Self::Colocated => "colocated",
-        })
+        keyword("durability", text)
     }
 }

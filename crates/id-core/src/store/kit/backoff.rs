@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use backon::ExponentialBackoff;
+
+use crate::retry::pauses;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(300);
@@ -20,14 +22,8 @@ impl ConnectBackoff {
         let pause = self.0.as_mut().and_then(Iterator::next);
         // Jitter can double a pause, and even then it must leave most of the timeout for connecting.
         let longest = LONGEST_PAUSE.min(timeout / 8);
-        self.0.get_or_insert_with(|| {
-            ExponentialBuilder::new()
-                .with_min_delay(SHORTEST_PAUSE.min(longest))
-                .with_max_delay(longest)
-                .with_jitter()
-                .without_max_times()
-                .build()
-        });
+        self.0
+            .get_or_insert_with(|| pauses(SHORTEST_PAUSE, longest));
         pause
     }
 

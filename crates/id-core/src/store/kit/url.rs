@@ -73,19 +73,17 @@ pub fn read_options(
     accepted: &str,
     mut read: impl FnMut(&str, &str) -> Result<bool>,
 ) -> Result<()> {
-    let decode = |text: &str| match plus_sign {
-        PlusSign::Space => {
-            let text = text.replace('+', " ");
-            Ok(percent_decode_str(&text).decode_utf8_lossy().into_owned())
+    let query = match plus_sign {
+        PlusSign::Space => query.into(),
+        PlusSign::Literal if percent_decode_str(query).decode_utf8().is_err() => {
+            return Err(Error::invalid("an option is not UTF-8"));
         }
-        PlusSign::Literal => (percent_decode_str(text).decode_utf8().map(String::from))
-            .map_err(|_| Error::invalid("an option is not UTF-8")),
+        PlusSign::Literal => query.replace('+', "%2B"),
     };
     let mut after_password = false;
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-        let key = decode(key)?.trim().to_lowercase();
-        if !read(&key, &decode(value)?)? {
+    for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+        let key = key.trim().to_lowercase();
+        if !read(&key, &value)? {
             // After a password, the key may be the rest of a password that has a bare `&`.
             let problem = if after_password {
                 "it has an unknown option after the password".into()
