@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use id_core::{ExternalIds, Keyed, Result, Scheme, Sequence, SequenceConfig};
+use id_core::{ExternalIds, HiSource, Keyed, Result, Sequence, SequenceConfig};
 use id_types::{HiddenId, Prefix};
 
 id_types::entity!(pub Order, "ord");
@@ -19,12 +19,13 @@ pub struct Ids {
 }
 
 impl Ids {
-    pub async fn open(pool: &sqlx::PgPool) -> Result<Self> {
-        let store = id_store_sqlx::SqlxStore::postgres(pool).await?;
+    pub async fn open(store: impl HiSource + Clone + 'static) -> Result<Self> {
         let mut keys = HashMap::new();
         for &(prefix, table) in TABLES {
-            let column = store.column(table, "id");
-            keys.insert(prefix, ExternalIds::open(column, Scheme::Plain).await?);
+            keys.insert(
+                prefix,
+                ExternalIds::column(store.clone(), table, "id").await?,
+            );
         }
         let numbers = Keyed::new(store, SequenceConfig::new("no").create_if_missing(true));
         Ok(Self { keys, numbers })

@@ -115,7 +115,7 @@ async fn main() -> anyhow::Result<()> {
     let options = PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
     let pool = options.connect(&variable("DATABASE_URL")?).await?;
     let app = App {
-        ids: Ids::open(&pool).await?,
+        ids: Ids::open(id_store_sqlx::SqlxStore::postgres(&pool).await?).await?,
         pool,
         prometheus: PrometheusBuilder::new().install_recorder()?,
     };

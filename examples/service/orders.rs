@@ -78,29 +78,11 @@ pub async fn find(
 
 #[cfg(test)]
 mod tests {
-    use id_core::testing::MemorySource;
-    use id_core::{ExternalIds, Keyed, MemoryStore, Scheme, SequenceConfig};
-    use id_types::Prefix;
-
     use super::*;
-
-    async fn ids_in_memory() -> id_core::Result<Ids> {
-        let config = SequenceConfig::new("no").create_if_missing(true);
-        let mut ids = Ids {
-            keys: Default::default(),
-            numbers: Keyed::new(MemoryStore::new(), config),
-        };
-        for prefix in [Order::PREFIX, Line::PREFIX] {
-            let source = MemorySource::sequence(prefix, 1);
-            let generator = ExternalIds::open(source, Scheme::Plain).await?;
-            ids.keys.insert(prefix, generator);
-        }
-        Ok(ids)
-    }
 
     #[tokio::test]
     async fn each_tenant_counts_its_own_orders_and_each_line_has_a_key() -> id_core::Result<()> {
-        let ids = ids_in_memory().await?;
+        let ids = Ids::open(id_core::MemoryStore::new()).await?;
         let basket = || vec!["tea".to_owned(), "milk".to_owned()];
         let acme = prepare(&ids, "acme", "2026", vec![basket(), basket()]).await?;
         let zeta = prepare(&ids, "zeta", "2026", vec![vec![]]).await?;

@@ -136,9 +136,9 @@ fn shop() -> (Postgres, PgPool) {
 #[tokio::test]
 async fn readme() -> anyhow::Result<()> {
     let (server, pool) = shop();
-    use id_core::{ExternalIds, Scheme};
+    use id_core::ExternalIds;
     let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
-    let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?; // once; clone it
+    let orders = ExternalIds::column(store, "orders", "id").await?; // once; clone it
 
     let mut transaction = pool.begin().await?; // first the transaction, then its IDs
     let ids: Vec<i64> = orders.next_ids(1000).await?;
@@ -153,10 +153,9 @@ async fn readme() -> anyhow::Result<()> {
 #[tokio::test]
 async fn adopting() -> anyhow::Result<()> {
     let (server, pool) = shop();
-    use id_core::{ExternalIds, Scheme};
+    use id_core::ExternalIds;
     let store = id_store_sqlx::SqlxStore::postgres(&pool).await?;
-    // `Plain` says that the other writers use each value as a key, as a column's default does.
-    let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?;
+    let orders = ExternalIds::column(store, "orders", "id").await?;
 
     let transaction = pool.begin().await?;
     let id: i64 = orders.next_id().await?;

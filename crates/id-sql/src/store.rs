@@ -11,7 +11,7 @@ use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, ServerRun, Swap, Witness,
     async_trait,
 };
-use id_core::{Durability, Error, ErrorKind, HiSource, Result};
+use id_core::{Durability, Error, ErrorKind, ExternalSource, HiSource, Result};
 
 use crate::batch::{Answer, Request};
 use crate::dialect::{PAGE, Sql};
@@ -180,6 +180,10 @@ impl HiSource for SqlStore {
     async fn check_creation(&self) -> Result<()> {
         self.run_alone(&(), |sql, session, ()| sql.check_creation(session))
             .await
+    }
+
+    fn column_source(&self, table: &str, column: &str) -> Result<Arc<dyn ExternalSource>> {
+        Ok(Arc::new(self.column(table, column)))
     }
 }
 

@@ -2,26 +2,35 @@
 
 use id_core::{ExternalConfig, ExternalSource, Result};
 
-use crate::Blocking;
 use crate::runtime::Runtime;
+use crate::{Blocking, Store};
 
 /// A blocking [`id_core::ExternalIds`]: IDs from a table's own sequence, or from Hibernate's
-/// counter. It has a thread of its own, which its clones share.
+/// counter.
 ///
 /// ```
-/// use id_sync::{ExternalIds, ExternalSource, Scheme};
+/// use id_sync::{ExternalIds, MemoryStore, Store};
 ///
-/// fn insert_orders(source: impl ExternalSource + 'static) -> id_sync::Result<()> {
-///     let orders = ExternalIds::open(source, Scheme::Plain)?;
-///     assert_eq!(orders.next_ids(1000)?.len(), 1000);
-///     Ok(())
-/// }
+/// let orders = ExternalIds::column(Store::new(MemoryStore::new())?, "orders", "id")?;
+/// assert_eq!(orders.next_ids(3)?, [1, 2, 3]);
+/// # Ok::<_, id_sync::Error>(())
 /// ```
 pub type ExternalIds = Blocking<id_core::ExternalIds>;
 
 impl ExternalIds {
-    /// Runs the code that makes a source on the new thread, and opens it. That is typically
-    /// `async move { Ok(PostgresStore::connect(&url).await?.column("orders", "id")) }`.
+    /// Opens the sequence behind a `serial` or identity column.
+    ///
+    /// # Errors
+    /// As for [`id_core::ExternalIds::column`].
+    pub fn column(store: Store, table: &str, column: &str) -> Result<Self> {
+        let [table, column] = [table, column].map(String::from);
+        Self::opened(store, |it| async move {
+            id_core::ExternalIds::column(it, &table, &column).await
+        })
+    }
+
+    /// Runs the code that makes a source on a new thread, and opens it. That is typically
+    /// `async move { Ok(PostgresStore::connect(&url).await?.sequence(..)) }`.
     ///
     /// # Errors
     /// That code's, and otherwise as for [`open`](Self::open).
@@ -36,7 +45,7 @@ impl ExternalIds {
         Ok(Self { inner, runtime })
     }
 
-    /// Opens a source that exists already.
+    /// Opens a source that exists already, with a new thread.
     ///
     /// # Errors
     /// As for [`id_core::ExternalIds::open`], or `Unavailable` if no thread can be started.

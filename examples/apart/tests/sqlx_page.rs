@@ -1,6 +1,6 @@
 //! The code of `docs/sqlx.md`.
 
-use id_core::{ExternalIds, Scheme, Typed};
+use id_core::{ExternalIds, Typed};
 use id_types::HiddenId;
 use sqlx::PgPool;
 
@@ -9,7 +9,7 @@ id_types::entity!(pub Line, "lin");
 
 async fn open(pool: &PgPool) -> id_core::Result<Typed<Order, ExternalIds>> {
     let store = id_store_sqlx::SqlxStore::postgres(pool).await?;
-    let orders = ExternalIds::open(store.column("orders", "id"), Scheme::Plain).await?;
+    let orders = ExternalIds::column(store, "orders", "id").await?;
     Ok(orders.typed())
 }
 

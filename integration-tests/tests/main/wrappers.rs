@@ -7,7 +7,7 @@ use id_core::store::{
     Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Revision, Swap, async_trait,
 };
 use id_core::testing::FaultyStore;
-use id_core::{Durability, Error, ErrorKind, HiSource, Result};
+use id_core::{Durability, Error, ErrorKind, ExternalSource, HiSource, Result};
 use id_sync::{BlockingHiSource, Store};
 
 /// Fails each call with the method's name.
@@ -18,7 +18,7 @@ fn echo<T>(method: &str) -> Result<T> {
 }
 
 macro_rules! methods {
-    ($(#[$attribute:meta])? $source:ident $(, $async:ident)?) => {
+    ($(#[$attribute:meta])? $source:ident $(, $async:ident)? { $($more:item)* }) => {
         $(#[$attribute])?
         impl $source for Echo {
             $($async)? fn get(&self, _: Get) -> Result<Reply<Option<Record>>> {
@@ -42,17 +42,22 @@ macro_rules! methods {
             $($async)? fn check_creation(&self) -> Result<()> {
                 echo("check_creation")
             }
+            $($more)*
         }
     };
 }
 methods!(
     #[async_trait]
     HiSource,
-    async
+    async {
+        fn column_source(&self, _: &str, _: &str) -> Result<Arc<dyn ExternalSource>> {
+            echo("column_source")
+        }
+    }
 );
-methods!(BlockingHiSource);
+methods!(BlockingHiSource {});
 
-const METHODS: [&str; 7] = [
+const METHODS: [&str; 8] = [
     "get",
     "swap",
     "list",
@@ -60,6 +65,7 @@ const METHODS: [&str; 7] = [
     "reserve",
     "audit",
     "check_creation",
+    "column_source",
 ];
 
 #[tokio::test]
@@ -71,6 +77,11 @@ async fn every_wrapper_forwards_every_method() {
         &Store::new(Echo).unwrap(),
         &Store::from_blocking(Echo).unwrap(),
     ];
+    // A blocking store has no such method.
+    for store in &wrappers[..4] {
+        let error = store.column_source("a", "b").err().unwrap();
+        assert_eq!(error.problem(), "column_source");
+    }
     let revision = Revision::new(1);
     for (index, store) in wrappers.into_iter().enumerate() {
         let errors = [
@@ -85,7 +96,9 @@ async fn every_wrapper_forwards_every_method() {
             store.check_creation().await.unwrap_err(),
         ];
         let reached = errors.iter().map(Error::problem);
-        let expected = METHODS.into_iter().filter(|&it| it != "durability");
+        let expected = METHODS
+            .into_iter()
+            .filter(|&it| it != "durability" && it != "column_source");
         assert!(reached.eq(expected), "wrapper {index}: {errors:?}");
         assert_eq!(store.durability(), Durability::Guarded, "wrapper {index}");
     }

@@ -7,7 +7,7 @@ use super::key_check::check_keys;
 use super::known::{Known, check_grant};
 use super::mending::Search;
 use super::request_size::RequestSize;
-use super::source::{ExternalSource, Take, Taken};
+use super::{ExternalSource, Take, Taken};
 use crate::lock::lock;
 use crate::model::Run;
 use crate::refill::{Block, BlockSource, Delivery, Demand, Scale};

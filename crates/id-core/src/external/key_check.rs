@@ -2,7 +2,7 @@
 
 use super::config::ExternalConfig;
 use super::known::{Known, check_grant};
-use super::source::{ExternalSource, Inspection, Take};
+use super::{ExternalSource, Inspection, Take};
 use crate::model::Run;
 use crate::retry::contended;
 use crate::{Error, ErrorKind, Result, Scheme};

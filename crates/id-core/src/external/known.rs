@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::config::ExternalConfig;
 use super::mending::Search;
-use super::source::{CounterState, Inspection, Take, Taken};
+use super::{CounterState, Inspection, Take, Taken};
 use crate::model::{Room, Run, Sharing};
 use crate::store::ServerRun;
 use crate::{Error, ErrorKind, Result, Scheme};

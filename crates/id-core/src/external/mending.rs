@@ -2,10 +2,10 @@
 
 use tokio::time::timeout;
 
+use super::Take;
 use super::blocks::ExternalBlocks;
 use super::key_check::how_to_raise;
 use super::reach::Reach;
-use super::source::Take;
 use crate::lock::lock;
 use crate::retry::timed_out;
 use crate::{Error, ErrorKind, Result};

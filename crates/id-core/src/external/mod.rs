@@ -9,27 +9,25 @@ mod known;
 mod mending;
 mod reach;
 mod request_size;
-mod source;
 
 use std::sync::Arc;
 
 use self::blocks::ExternalBlocks;
 pub use self::config::ExternalConfig;
-pub use self::source::{CounterState, ExternalSource, Inspection, Take, Taken};
 use crate::config::BaseConfig;
 use crate::generator::generator;
 use crate::refill::{Engine, Sizing};
 use crate::retry::retry;
-use crate::{Error, Refill, Result};
+pub use crate::store::external_source::{CounterState, ExternalSource, Inspection, Take, Taken};
+use crate::{Error, HiSource, Refill, Result, Scheme};
 
 /// Hands out IDs from a table's own sequence, or from Hibernate's or EF Core's counter, beside the
 /// writers that already use it.
 ///
-/// The SQL stores make the sources: `store.column("orders", "id")`, `store.sequence(..)` and
-/// `store.table(..)`. IDs are positive, are not consecutive, and are in no promised order.
+/// IDs are positive, are not consecutive, and are in no promised order.
 ///
 /// By default it goes on wherever the counter's other writers do: after a failover, a restore or a
-/// `setval`. With `Scheme::Plain` and the default refill, the IDs of a sequence expire 500 ms after
+/// `setval`. With the default refill, the IDs of a column or a plain sequence expire 500 ms after
 /// they were asked for. So only those that are given in the 500 ms after a `setval` can collide, and
 /// a quiet handle holds none.
 ///
@@ -40,14 +38,14 @@ use crate::{Error, Refill, Result};
 /// scheme, and with `InDoubt` once the handle has stopped. After the last two, open it again.
 ///
 /// ```
-/// use id_core::{ExternalIds, ExternalSource, Scheme};
+/// use id_core::{ExternalIds, MemoryStore};
 ///
-/// async fn insert_orders(source: impl ExternalSource + 'static) -> id_core::Result<()> {
-///     let orders = ExternalIds::open(source, Scheme::Plain).await?;
-///     let ids = orders.next_ids(1000).await?;
-///     assert_eq!(ids.len(), 1000);
-///     Ok(())
-/// }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> id_core::Result<()> {
+/// let orders = ExternalIds::column(MemoryStore::new(), "orders", "id").await?;
+/// assert_eq!(orders.next_ids(3).await?, [1, 2, 3]);
+/// # Ok(())
+/// # }
 /// ```
 #[derive(Clone)]
 pub struct ExternalIds {
@@ -57,12 +55,27 @@ pub struct ExternalIds {
 generator!(ExternalIds.engine);
 
 impl ExternalIds {
-    /// Checks that the counter can be shared under this scheme, and opens it.
+    /// Opens the sequence behind a `serial` or identity column on PostgreSQL. In a
+    /// [`MemoryStore`](crate::MemoryStore), each column has one that starts at 1.
     ///
-    /// A column's own sequence on a colocated store is drawn past keys that lie up to a million
-    /// values ahead, and keys further off cause a warning. Otherwise it takes nothing from the
-    /// counter, unless the refill has [`at_least`](crate::Refill::at_least), or a sequence shows no
-    /// last value while there are keys to check.
+    /// On a colocated store it draws past keys that lie up to a million values ahead, and keys further
+    /// off cause a warning.
+    ///
+    /// # Errors
+    /// `InvalidInput` on any other store, and otherwise as for [`open`](Self::open).
+    ///
+    /// # Cancel safety
+    /// Safe to drop and to repeat.
+    pub async fn column(store: impl HiSource, table: &str, column: &str) -> Result<Self> {
+        Self::open(store.column_source(table, column)?, Scheme::Plain).await
+    }
+
+    /// Checks that the counter can be shared under this scheme, and opens it. The SQL stores make the
+    /// sources: `store.sequence(..)`, `store.table(..)` and `store.column(..)`.
+    ///
+    /// Unless it draws past keys as [`column`](Self::column) does, it takes nothing from the counter.
+    /// The exceptions are a refill with [`at_least`](crate::Refill::at_least), and a sequence that
+    /// shows no last value while there are keys to check.
     ///
     /// # Errors
     /// `NotFound` for a missing table, column, sequence or row. `Mismatch` if the increment or the

@@ -5,6 +5,8 @@ use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use super::external_source::ExternalSource;
+use super::memory_source::MemorySource;
 use super::{
     Durability, Get, HiSource, List, Page, Record, Reply, Reserve, Reserved, Swap, Witness,
     async_trait,
@@ -16,7 +18,11 @@ const PAGE: usize = 256;
 
 /// A store that lives as long as its clones do. For tests, and for IDs that die with the process.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryStore(Arc<Mutex<BTreeMap<String, Record>>>);
+pub struct MemoryStore {
+    records: Arc<Mutex<BTreeMap<String, Record>>>,
+    /// A sequence for each table and column that was asked for.
+    columns: Arc<Mutex<BTreeMap<[String; 2], MemorySource>>>,
+}
 
 impl MemoryStore {
     /// An empty store.
@@ -33,11 +39,14 @@ fn reply<T>(value: T, witness: bool) -> Result<Reply<T>> {
 #[async_trait]
 impl HiSource for MemoryStore {
     async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
-        reply(lock(&self.0).get(&request.name).cloned(), request.witness)
+        reply(
+            lock(&self.records).get(&request.name).cloned(),
+            request.witness,
+        )
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-        let mut records = lock(&self.0);
+        let mut records = lock(&self.records);
         let current = records.get(&request.name);
         let matches = request.matches(current);
         if matches {
@@ -54,7 +63,7 @@ impl HiSource for MemoryStore {
             Some(last) => Bound::Excluded(last),
             None => Bound::Included(&request.prefix),
         };
-        let names = lock(&self.0)
+        let names = lock(&self.records)
             .range::<String, _>((start, Bound::Unbounded))
             .map(|(name, _)| name.clone())
             .take_while(|name| name.starts_with(&request.prefix))
@@ -68,12 +77,19 @@ impl HiSource for MemoryStore {
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-        let mut records = lock(&self.0);
+        let mut records = lock(&self.records);
         let record = records.get_mut(&request.name);
         let outcome = request.decide(record.as_deref());
         if let (Reserved::Granted { to, .. }, Some(record)) = (outcome, record) {
             record.mark = to;
         }
         reply(outcome, request.witness)
+    }
+
+    fn column_source(&self, table: &str, column: &str) -> Result<Arc<dyn ExternalSource>> {
+        let mut columns = lock(&self.columns);
+        let sequence = columns.entry([table.into(), column.into()]);
+        let new = || MemorySource::sequence(&format!("{table}.{column}"), 1);
+        Ok(Arc::new(sequence.or_insert_with(new).clone()))
     }
 }

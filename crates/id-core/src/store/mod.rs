@@ -6,24 +6,28 @@ pub mod kit;
 
 pub(crate) mod backlog;
 pub(crate) mod confirmation;
+pub(crate) mod external_source;
 mod memory;
+pub(crate) mod memory_source;
 mod reply;
 mod request;
 pub(crate) mod wrapper;
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 /// The attribute that an implementation of [`HiSource`] needs.
 pub use async_trait::async_trait;
 
 pub(crate) use self::confirmation::{Confirmation, Freshness, Moment};
+use self::external_source::ExternalSource;
 pub use self::memory::MemoryStore;
 pub use self::reply::{Finding, Page, Record, Reply, Reserved, Revision, ServerRun, Witness};
 pub use self::request::{Get, List, Reserve, Swap};
 use crate::retry::{ROUNDS, contended};
 use crate::setting::keyword;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Ends the first part of a record's name. Users' names never hold it.
 ///
@@ -117,6 +121,20 @@ pub trait HiSource: Send + Sync {
     /// The store's own.
     async fn check_creation(&self) -> Result<()> {
         self.get(Get::new(GROUP_SEPARATOR)).await.map(drop)
+    }
+
+    /// The sequence that fills a table's column, for
+    /// [`ExternalIds::column`](crate::ExternalIds::column). It does not ask the server yet.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the store's database has no such sequences, which is the default.
+    fn column_source(&self, table: &str, column: &str) -> Result<Arc<dyn ExternalSource>> {
+        let problem =
+            format!("this store has no sequence behind the column {column:?} of {table:?}");
+        Err(Error::new(ErrorKind::InvalidInput, problem).with_remedy(
+            "use the PostgreSQL that has the table, or `memory:` in a test. On any store, a HiLo can \
+             fill a column that nothing else numbers",
+        ))
     }
 }
 

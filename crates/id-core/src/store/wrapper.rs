@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use super::external_source::ExternalSource;
 use super::{
     Durability, Finding, Get, HiSource, List, Page, Record, Reply, Reserve, Reserved, Swap,
     async_trait,
@@ -60,6 +61,10 @@ impl<W: Wrapper> HiSource for W {
 
     async fn check_creation(&self) -> Result<()> {
         self.forward(|store| store.check_creation()).await
+    }
+
+    fn column_source(&self, table: &str, column: &str) -> Result<Arc<dyn ExternalSource>> {
+        self.inner().column_source(table, column)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::lock::lock;
 use crate::store::{Finding, Get, List, Page, Record, Reply, Reserve, Reserved, Swap, async_trait};
-use crate::{Durability, Error, ErrorKind, HiSource, Result};
+use crate::{Durability, Error, ErrorKind, ExternalSource, HiSource, Result};
 
 /// What goes wrong in a [`FaultyStore`]. The default is nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,6 +72,8 @@ pub struct Calls {
 }
 
 /// Wraps a store, counts its calls, and injects seeded [`Faults`]. Clones share both.
+///
+/// Draws from a table's own sequence go past it, with no faults.
 #[derive(Clone, Debug)]
 pub struct FaultyStore {
     inner: Arc<dyn HiSource>,
@@ -196,5 +198,9 @@ impl HiSource for FaultyStore {
 
     async fn check_creation(&self) -> Result<()> {
         self.call(self.inner.check_creation()).await
+    }
+
+    fn column_source(&self, table: &str, column: &str) -> Result<Arc<dyn ExternalSource>> {
+        self.inner.column_source(table, column)
     }
 }

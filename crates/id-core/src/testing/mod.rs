@@ -5,11 +5,10 @@ mod clock;
 pub mod conformance;
 mod faulty;
 mod loss;
-mod memory_source;
 mod source_conformance;
 
 pub use self::clock::ManualClock;
 pub use self::faulty::{Calls, Faults, FaultyStore};
 pub use self::loss::{Writes, check_losses_are_noticed};
-pub use self::memory_source::MemorySource;
 pub use self::source_conformance::check_source;
+pub use crate::store::memory_source::MemorySource;

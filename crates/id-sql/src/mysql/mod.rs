@@ -58,7 +58,7 @@ impl Sql for MySql {
         let problem = "on MySQL only a table can be shared. AUTO_INCREMENT cannot reserve values, \
                        and MariaDB's sequences repeat them after a crash";
         Err(Error::new(ErrorKind::InvalidInput, problem)
-            .with_remedy("use `table`, or a counter of this library's own"))
+            .with_remedy("use `table`, or a counter of this library's own, such as a HiLo"))
     }
 
     fn max_batch(&self) -> usize {

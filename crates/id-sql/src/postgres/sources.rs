@@ -249,6 +249,7 @@ async fn check_unambiguous(
         ),
     };
     Err(error
-        .with_remedy("say which with the source's `schema`")
+        .with_remedy("say which with the source's `schema`, as in `ExternalIds::open(store.column(..).schema(..), \
+             Scheme::Plain)` on a PostgresStore or SqlxStore")
         .into())
 }

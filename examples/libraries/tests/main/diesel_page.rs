@@ -28,12 +28,11 @@ mod page {
         pub item: &'static str,
     }
 
-    use id_sync::{ExternalIds, Scheme, Typed};
+    use id_sync::{ExternalIds, Store, Typed};
 
     pub fn open(database_url: &str) -> id_sync::Result<Typed<Order, ExternalIds>> {
-        let url = database_url.to_owned();
-        let source = async move { Ok(id_store_postgres::PostgresStore::connect(&url).await?.column("orders", "id")) };
-        Ok(ExternalIds::connect(source, Scheme::Plain)?.typed())
+        let store = Store::connect(id_store_postgres::PostgresStore::connect(database_url))?;
+        Ok(ExternalIds::column(store, "orders", "id")?.typed())
     }
 
     pub fn seed(connection: &mut PgConnection, order_ids: &Typed<Order, ExternalIds>) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 mod awkward_schemas;
 mod blocking;
+mod by_url;
 mod hibernate;
 mod sequences;
 mod tables;

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
+use super::external_source::{CounterState, ExternalSource, Inspection, Take, Taken};
 use crate::Result;
-use crate::external::{CounterState, ExternalSource, Inspection, Take, Taken};
 use crate::lock::lock;
 
 /// An [`ExternalSource`] that needs no database. Its clones share the counter, as two processes would.
@@ -29,6 +29,10 @@ pub struct MemorySource {
     counter: Arc<Mutex<CounterState>>,
 }
 
+#[cfg_attr(
+    not(feature = "testing"),
+    expect(dead_code, reason = "only that feature exports it")
+)]
 impl MemorySource {
     /// A new sequence, whose first value is 1. An identity or `serial` column has the increment 1.
     pub fn sequence(name: &str, increment: i64) -> Self {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::ServerRun;
 use crate::Result;
-use crate::store::ServerRun;
 
 /// A counter that belongs to another application: a sequence, or one number in a table.
 ///
@@ -55,34 +55,24 @@ pub trait ExternalSource: Send + Sync {
     }
 }
 
-macro_rules! forward {
-    ($pointer:ident) => {
-        #[async_trait]
-        impl<S: ExternalSource + ?Sized> ExternalSource for $pointer<S> {
-            fn name(&self) -> &str {
-                (**self).name()
-            }
-            async fn inspect(&self) -> Result<Inspection> {
-                (**self).inspect().await
-            }
-            async fn take(&self, request: Take) -> Result<Taken> {
-                (**self).take(request).await
-            }
-            async fn largest_key(
-                &self,
-                values: RangeInclusive<i64>,
-                step: i64,
-            ) -> Result<Option<i64>> {
-                (**self).largest_key(values, step).await
-            }
-            fn how_to_raise(&self) -> Option<String> {
-                (**self).how_to_raise()
-            }
-        }
-    };
+#[async_trait]
+impl<S: ExternalSource + ?Sized> ExternalSource for Arc<S> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+    async fn inspect(&self) -> Result<Inspection> {
+        (**self).inspect().await
+    }
+    async fn take(&self, request: Take) -> Result<Taken> {
+        (**self).take(request).await
+    }
+    async fn largest_key(&self, values: RangeInclusive<i64>, step: i64) -> Result<Option<i64>> {
+        (**self).largest_key(values, step).await
+    }
+    fn how_to_raise(&self) -> Option<String> {
+        (**self).how_to_raise()
+    }
 }
-forward!(Arc);
-forward!(Box);
 
 /// One reading of a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +88,7 @@ pub struct CounterState {
     /// Whether connections cache values, so that a later draw can rightly give a lower one.
     pub is_cached: bool,
     /// How many values a connection caches.
-    pub(super) cache: i64,
+    pub(crate) cache: i64,
     /// The value that it began with, from which its use is measured.
     pub start: i64,
     /// The run of the server that was read, if the source is
