@@ -2,11 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 use id_sql::internal::Link;
-use serde_json::{Value, json};
 
 use super::check;
 use super::request::{Raise, Request};
-use super::row::Row;
+use super::row::row;
 use super::state::State;
 use crate::args::KeysArgs;
 use crate::output::{Output, progress_bar, tell};
@@ -31,8 +30,8 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
         warn_at: args.warn_at,
         raise,
     };
-    let rows = check(link(url, raise == Raise::Yes)?, &request, progress_bar()).await?;
-    if rows.is_empty() {
+    let entries = check(link(url, raise == Raise::Yes)?, &request, progress_bar()).await?;
+    if entries.is_empty() {
         let none = "no sequence or AUTO_INCREMENT column was found";
         let hidden = "MySQL shows only the tables that the user has a privilege on";
         ensure!(
@@ -43,12 +42,13 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
         tell(format!("{none} in the URL's database. {hidden}"));
     }
     let is_json = output.json;
-    let objects = rows.iter().map(|row| object(row, is_json));
+    let objects = entries.iter().map(|it| row(it, request.warn_at, is_json));
     let written = output
         .list(&HEADINGS, objects)
         .and_then(|()| output.flush());
 
-    let count = |state| rows.iter().filter(|row| row.state == state).count();
+    let states = Vec::from_iter(entries.iter().map(|it| it.state(request.warn_at)));
+    let count = |state| states.iter().filter(|&&it| it == state).count();
     match raise {
         Raise::No if count(State::Behind) > 0 => {
             tell("`idctl keys --raise` says how it would mend those behind")
@@ -56,7 +56,7 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
         Raise::DryRun => tell("nothing was changed; add --yes to do it"),
         _ => {}
     }
-    let total = rows.len();
+    let total = entries.len();
     let unchecked = count(State::Unchecked);
     if unchecked > 0 {
         tell("`idctl keys --sequence S --table T` compares a sequence with a table's keys");
@@ -90,34 +90,4 @@ fn link(url: &str, needs_primary: bool) -> Result<Link> {
         ),
         _ => bail!("keys needs a URL that starts with postgres:// or mysql://"),
     }
-}
-
-fn object(row: &Row, is_json: bool) -> Value {
-    let state = match row.state {
-        State::Ready => "ready",
-        State::Behind => "behind",
-        State::NearingEnd => "nearing-end",
-        State::Exhausted => "exhausted",
-        State::Unreadable => "unreadable",
-        State::Unchecked => "unchecked",
-    };
-    let used = row.percent_used.map(|percent| percent.round() as u8);
-    let note = row.notes.join("; ");
-    let mut object = json!({
-        "schema": row.schema,
-        "table": row.table,
-        "column": row.column,
-        "position": row.position.map(|position| position.to_string()),
-        "largest": row.largest.map(|largest| largest.to_string()),
-        "limit": row.limit.to_string(),
-        "used": used,
-        "state": state,
-        "note": note,
-    });
-    if !is_json {
-        object["used"] = used.map(|percent| format!("{percent}%")).into();
-    } else if note.is_empty() {
-        object["note"] = Value::Null;
-    }
-    object
 }

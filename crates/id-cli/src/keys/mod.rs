@@ -24,17 +24,16 @@ pub use self::command::run;
 use self::key::Key;
 use self::reading::read_all;
 use self::request::{Raise, Request};
-use self::row::{Row, row};
 use self::server::Server;
 use self::state::{Entry, Reading};
 
-/// The rows, sorted by name, as they stand after any raise. `on_progress` gets how much is done, and
+/// The keys, sorted by name, as they stand after any raise. `on_progress` gets how much is done, and
 /// how much there is.
 async fn check(
     mut link: Link,
     request: &Request,
     on_progress: impl Fn(usize, usize),
-) -> Result<Vec<Row>> {
+) -> Result<Vec<Entry>> {
     let timeout = link.timeout;
     let server: &dyn Server = if link.driver.dialect() == Dialect::Postgres {
         &postgres::Postgres { timeout }
@@ -45,9 +44,7 @@ async fn check(
     let mut entries = entries.map_err(|error| error.with_context(&link.driver))?;
     entries.retain(|entry| entry.is_selected);
     entries.sort_unstable_by(|left, right| place(&left.key).cmp(&place(&right.key)));
-    Ok(Vec::from_iter(
-        entries.into_iter().map(|entry| row(entry, request.warn_at)),
-    ))
+    Ok(entries)
 }
 
 async fn read_and_raise(

@@ -1,53 +1,57 @@
 //! What is reported of one key. Pure.
 
+use serde_json::{Value, json};
+
 use super::key::{Guess, Key, Kind};
 use super::state::{Entry, State};
 
 /// One key column, or one sequence that belongs to no column.
-#[derive(Clone, Debug)]
-pub struct Row {
-    pub schema: String,
-    /// The table, or the sequence if there is no column.
-    pub table: String,
-    pub column: Option<String>,
-    /// The last value that the counter has given or skipped.
-    pub position: Option<i128>,
-    /// The furthest key that the counter could give itself.
-    pub largest: Option<i128>,
-    pub limit: i128,
-    pub percent_used: Option<f64>,
-    pub state: State,
-    pub notes: Vec<String>,
-}
-
-pub(super) fn row(entry: Entry, warn_at: f64) -> Row {
+pub(super) fn row(entry: &Entry, warn_at: f64, is_json: bool) -> Value {
+    let Entry { key, reading, .. } = entry;
     let state = entry.state(warn_at);
     let limit = entry.limit();
     let percent_used = match state {
         State::Exhausted => Some(100.0),
         _ => entry.progress().map(|it| it.percent_used(limit)),
     };
+    let used = percent_used.map(|percent| percent.round() as u8);
     let notes = [
-        entry.key.hindrance.clone(),
-        of_privileges(&entry),
-        of_pairing(&entry),
-        of_limit(&entry),
-        of_keys(&entry),
-        entry.raise_note,
+        key.hindrance.clone(),
+        of_privileges(entry),
+        of_pairing(entry),
+        of_limit(entry),
+        of_keys(entry),
+        entry.raise_note.clone(),
     ];
-    let Entry { key, reading, .. } = entry;
+    let note = Vec::from_iter(notes.into_iter().flatten()).join("; ");
+    // The last value that the counter has given or skipped.
     let used_next = reading.next.filter(|&next| next != key.counter.start);
-    Row {
-        schema: key.schema,
-        table: key.table,
-        column: key.column,
-        position: used_next.map(|next| next - key.counter.step),
-        largest: reading.largest,
-        limit,
-        percent_used,
-        state,
-        notes: notes.into_iter().flatten().collect(),
+    let position = used_next.map(|next| next - key.counter.step);
+    let state = match state {
+        State::Ready => "ready",
+        State::Behind => "behind",
+        State::NearingEnd => "nearing-end",
+        State::Exhausted => "exhausted",
+        State::Unreadable => "unreadable",
+        State::Unchecked => "unchecked",
+    };
+    let mut object = json!({
+        "schema": key.schema,
+        "table": key.table,
+        "column": key.column,
+        "position": position.map(|position| position.to_string()),
+        "largest": reading.largest.map(|largest| largest.to_string()),
+        "limit": limit.to_string(),
+        "used": used,
+        "state": state,
+        "note": note,
+    });
+    if !is_json {
+        object["used"] = used.map(|percent| format!("{percent}%")).into();
+    } else if note.is_empty() {
+        object["note"] = Value::Null;
     }
+    object
 }
 
 fn of_privileges(entry: &Entry) -> Option<String> {
