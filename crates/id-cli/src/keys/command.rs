@@ -4,7 +4,6 @@ use anyhow::{Result, bail, ensure};
 use id_sql::internal::Link;
 
 use super::check;
-use super::request::{Raise, Request};
 use super::row::row;
 use super::state::State;
 use crate::args::KeysArgs;
@@ -14,23 +13,8 @@ const HEADINGS: [&str; 9] = [
     "schema", "table", "column", "position", "largest", "limit", "used", "state", "note",
 ];
 
-pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
-    let raise = if args.yes {
-        Raise::Yes
-    } else if args.raise {
-        Raise::DryRun
-    } else {
-        Raise::No
-    };
-    let request = Request {
-        schema: args.schema,
-        table: args.table,
-        column: args.column,
-        sequence: args.sequence,
-        warn_at: args.warn_at,
-        raise,
-    };
-    let entries = check(link(url, raise == Raise::Yes)?, &request, progress_bar()).await?;
+pub async fn run(url: &str, request: KeysArgs, output: &mut Output) -> Result<()> {
+    let entries = check(link(url, request.yes)?, &request, progress_bar()).await?;
     if entries.is_empty() {
         let none = "no sequence or AUTO_INCREMENT column was found";
         let hidden = "MySQL shows only the tables that the user has a privilege on";
@@ -49,12 +33,10 @@ pub async fn run(url: &str, args: KeysArgs, output: &mut Output) -> Result<()> {
 
     let states = Vec::from_iter(entries.iter().map(|it| it.state(request.warn_at)));
     let count = |state| states.iter().filter(|&&it| it == state).count();
-    match raise {
-        Raise::No if count(State::Behind) > 0 => {
-            tell("`idctl keys --raise` says how it would mend those behind")
-        }
-        Raise::DryRun => tell("nothing was changed; add --yes to do it"),
-        _ => {}
+    if !request.raise && count(State::Behind) > 0 {
+        tell("`idctl keys --raise` says how it would mend those behind");
+    } else if request.raise && !request.yes {
+        tell("nothing was changed; add --yes to do it");
     }
     let total = entries.len();
     let unchecked = count(State::Unchecked);

@@ -23,15 +23,15 @@ use id_sql::internal::Link;
 pub use self::command::run;
 use self::key::Key;
 use self::reading::read_all;
-use self::request::{Raise, Request};
 use self::server::Server;
 use self::state::{Entry, Reading};
+use crate::args::KeysArgs;
 
 /// The keys, sorted by name, as they stand after any raise. `on_progress` gets how much is done, and
 /// how much there is.
 async fn check(
     mut link: Link,
-    request: &Request,
+    request: &KeysArgs,
     on_progress: impl Fn(usize, usize),
 ) -> Result<Vec<Entry>> {
     let timeout = link.timeout;
@@ -50,13 +50,13 @@ async fn check(
 async fn read_and_raise(
     server: &dyn Server,
     link: &mut Link,
-    request: &Request,
+    request: &KeysArgs,
     on_progress: &dyn Fn(usize, usize),
 ) -> Result<Vec<Entry>> {
     let catalog = server.read_catalog(link, request).await?;
     let mut entries = needed(pairing::pair(catalog, request)?, request);
     read_all(server, link, &mut entries, on_progress).await?;
-    if request.raise == Raise::No {
+    if !request.raise {
         return Ok(entries);
     }
     entries.sort_by(|left, right| left.key.counter.name.cmp(&right.key.counter.name));
@@ -73,14 +73,12 @@ async fn read_and_raise(
 }
 
 /// The keys that the request selects. A raise also needs the others that share their counters.
-fn needed(keys: Vec<Key>, request: &Request) -> Vec<Entry> {
+fn needed(keys: Vec<Key>, request: &KeysArgs) -> Vec<Entry> {
     let is_selected = |key: &Key| {
         request.selects(&key.schema, &key.table, key.column.as_deref())
             && (request.sequence.is_none() || request.sequence == key.sequence)
     };
-    let to_raise = keys
-        .iter()
-        .filter(|key| request.raise != Raise::No && is_selected(key));
+    let to_raise = keys.iter().filter(|key| request.raise && is_selected(key));
     let to_raise: HashSet<String> = to_raise.map(|key| key.counter.name.clone()).collect();
     let entry = |key: Key| Entry {
         is_selected: is_selected(&key),

@@ -10,8 +10,8 @@ use id_sql::internal::{Link, Ran};
 use super::key::{Counter, Key, Kind};
 use super::mysql_catalog;
 use super::pairing::Catalog;
-use super::request::Request;
 use super::server::Server;
+use crate::args::KeysArgs;
 
 pub(super) struct MySql {
     pub timeout: Duration,
@@ -36,7 +36,7 @@ impl Server for MySql {
         .concat()
     }
 
-    async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog> {
+    async fn read_catalog(&self, link: &mut Link, request: &KeysArgs) -> Result<Catalog> {
         mysql_catalog::read(self, link, request).await
     }
 

@@ -11,13 +11,13 @@ use id_sql::internal::{Link, line_of, lines_of};
 use super::key::{Counter, Key, Kind, largest_of_type};
 use super::pairing::{Catalog, Column, Sequence, Source};
 use super::reading::cause;
-use super::request::Request;
 use super::server::{Server, ask, name};
+use crate::args::KeysArgs;
 
 pub(super) async fn read(
     server: &dyn Server,
     link: &mut Link,
-    request: &Request,
+    request: &KeysArgs,
 ) -> Result<Catalog> {
     let lines = ask(server, link, queries(request)).await?;
     let mut sequences = BTreeSet::new();
@@ -94,7 +94,7 @@ pub(super) async fn read(
     Ok(catalog)
 }
 
-fn queries(request: &Request) -> Vec<String> {
+fn queries(request: &KeysArgs) -> Vec<String> {
     let hex = |name: &str| format!("HEX(CONVERT({name} USING utf8mb4))");
     let schema = request.schema.as_deref().map_or("DATABASE()".into(), text);
     let [of_schema, of_table, of_column] = ["TABLE_SCHEMA", "TABLE_NAME", "COLUMN_NAME"].map(hex);

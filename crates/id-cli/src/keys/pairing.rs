@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use id_core::{Error, ErrorKind, Result};
 
 use super::key::{Counter, Guess, Key, largest_of_type};
-use super::request::Request;
+use crate::args::KeysArgs;
 
 /// What a server's catalogs hold.
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub(super) enum Source {
 }
 
 /// A key for each column that has a counter, and one for each sequence that has no column.
-pub(super) fn pair(catalog: Catalog, request: &Request) -> Result<Vec<Key>> {
+pub(super) fn pair(catalog: Catalog, request: &KeysArgs) -> Result<Vec<Key>> {
     let Catalog {
         sequences,
         mut columns,
@@ -136,7 +136,7 @@ fn by_name<'a>(sequences: &[&'a Sequence], columns: &'a [Column]) -> Vec<Pair<'a
     pairs
 }
 
-fn find_column<'a>(columns: &'a [Column], table: &str, request: &Request) -> Result<&'a Column> {
+fn find_column<'a>(columns: &'a [Column], table: &str, request: &KeysArgs) -> Result<&'a Column> {
     let is_meant = |it: &&Column| {
         request.selects(&it.schema, &it.table, Some(&it.name))
             && (it.is_primary_key || request.column.is_some())

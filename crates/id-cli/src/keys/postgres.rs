@@ -10,8 +10,8 @@ use id_sql::internal::{Link, Ran, lock_slice};
 use super::key::{Counter, Key, Kind};
 use super::pairing::Catalog;
 use super::postgres_catalog;
-use super::request::Request;
 use super::server::{Server, ask};
+use crate::args::KeysArgs;
 
 /// The widest gap that is closed by drawing values, which takes about a second and blocks nobody.
 const MAX_DRAWN: i128 = 1_000_000;
@@ -28,7 +28,7 @@ impl Server for Postgres {
         transaction([read_only, statements].concat(), limit)
     }
 
-    async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog> {
+    async fn read_catalog(&self, link: &mut Link, request: &KeysArgs) -> Result<Catalog> {
         // One schema's sequence can serve another's table, so all are listed.
         let queries = postgres_catalog::queries(request.table_to_pair());
         postgres_catalog::read(&ask(self, link, queries).await?)

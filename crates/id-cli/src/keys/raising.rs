@@ -5,9 +5,9 @@ use id_sql::internal::{Link, Missing, Progress};
 
 use super::key::Key;
 use super::reading::{cause, read_all};
-use super::request::{Raise, Request};
 use super::server::Server;
 use super::state::{Entry, State};
+use crate::args::KeysArgs;
 
 /// Under Hibernate's `hilo`, a sequence rightly stands far below its keys.
 const ONLY_A_GUESS: &str = "not raised: if the keys are that sequence's own values, and not those of \
@@ -18,7 +18,7 @@ const ONLY_A_GUESS: &str = "not raised: if the keys are that sequence's own valu
 pub(super) async fn raise(
     server: &dyn Server,
     link: &mut Link,
-    request: &Request,
+    request: &KeysArgs,
     served: &mut [Entry],
 ) -> Result<()> {
     let is_due = |entry: &Entry| {
@@ -44,7 +44,7 @@ pub(super) async fn raise(
         format!("not raised: {objection}")
     } else if !server.may_raise(key, next, past) {
         for_another_role(server, key, next, past)
-    } else if request.raise == Raise::DryRun {
+    } else if !request.yes {
         let moved = due.and_then(Entry::progress).map(|it| Progress {
             next: past + it.step,
             ..it
@@ -96,7 +96,7 @@ fn position_past(key: i128, next: i128, step: i128) -> i128 {
     next + (whole_steps + 1) * step
 }
 
-fn objection(request: &Request, served: &[Entry], furthest: i128, past: i128) -> Option<String> {
+fn objection(request: &KeysArgs, served: &[Entry], furthest: i128, past: i128) -> Option<String> {
     let is_needed = served.iter().any(|entry| entry.key_ahead().is_some());
     let firsts = served.iter().filter_map(|entry| entry.reading.first);
     let first_key = firsts.min_by_key(|key| key * served[0].key.counter.step.signum());

@@ -9,7 +9,7 @@ use id_sql::internal::{Fields, Link, Ran, unexpected_reply};
 
 use super::key::Key;
 use super::pairing::Catalog;
-use super::request::Request;
+use crate::args::KeysArgs;
 
 #[async_trait]
 pub(super) trait Server: Sync {
@@ -17,7 +17,8 @@ pub(super) trait Server: Sync {
     fn look(&self, statements: Vec<String>, limit: Duration) -> Vec<String>;
 
     /// The counters and their columns. It may leave out those of other schemas than the request's.
-    async fn read_catalog(&self, link: &mut Link, request: &Request) -> Result<Catalog>;
+    /// With no schema, that is every schema on PostgreSQL, and the URL's database on MySQL.
+    async fn read_catalog(&self, link: &mut Link, request: &KeysArgs) -> Result<Catalog>;
 
     /// Statements with the line `keys INDEX FIRST LARGEST NEAREST`, and where the step is wider than 1,
     /// `off-step INDEX FURTHEST`. They must see no row that is newer than the position which
