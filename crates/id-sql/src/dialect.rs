@@ -9,7 +9,7 @@ use id_core::store::{Finding, List, async_trait};
 
 use crate::batch::{Batch, Committed};
 use crate::colocation::Colocation;
-use crate::fault::{ErrorCodes, Fault};
+use crate::fault::Fault;
 use crate::session::Session;
 use crate::source::location::{Counter, Location};
 
@@ -22,8 +22,6 @@ pub(crate) const MAX_BATCH: usize = 512;
 /// The store's work on one kind of server, for one table.
 #[async_trait]
 pub(crate) trait Sql: Send + Sync {
-    fn error_codes(&self) -> ErrorCodes;
-
     fn colocation(&self) -> &Colocation;
 
     /// The statements that end any transaction without committing it.

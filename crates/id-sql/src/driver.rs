@@ -6,7 +6,7 @@ use std::fmt::Display;
 use id_core::store::{Finding, async_trait};
 use id_core::{Error, Result};
 
-use crate::fault::{Blame, ErrorCodes, Fault};
+use crate::fault::{Blame, Fault};
 
 /// The kind of server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +128,7 @@ impl Failure {
         })
     }
 
-    pub(crate) fn into_fault(self, error_codes: ErrorCodes) -> Fault {
+    pub(crate) fn into_fault(self, dialect: Dialect) -> Fault {
         match self.0 {
             Cause::Driver(error) => Fault::new(Blame::Server, error),
             Cause::Server {
@@ -136,7 +136,7 @@ impl Failure {
                 message,
                 source,
             } => {
-                let meaning = error_codes(&code, &message);
+                let meaning = dialect.meaning(&code, &message);
                 let mut error = Error::with_source(meaning.kind, message, source);
                 if let Some(remedy) = meaning.remedy {
                     error = error.with_remedy(remedy);

@@ -98,9 +98,6 @@ pub(crate) struct Meaning {
     pub remedy: Option<&'static str>,
 }
 
-/// Gives the meaning of a server's error, from its code and its message.
-pub(crate) type ErrorCodes = fn(code: &str, message: &str) -> Meaning;
-
 /// The meanings that both servers have.
 impl Meaning {
     pub const LOGIN: Self = Self::refused(Blame::Server).remedy("check the user and password");

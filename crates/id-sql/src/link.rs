@@ -59,12 +59,7 @@ impl Link {
         let connection = connection.map_err(|failure| failure.into_error(dialect))?;
         let rollback = vec![dialect.rollback_and_unlock().into()];
         let tag = "/* idctl keys */ ".into();
-        Ok(Session::new(
-            connection,
-            dialect.error_codes(),
-            rollback,
-            tag,
-        ))
+        Ok(Session::new(connection, dialect, rollback, tag))
     }
 }
 

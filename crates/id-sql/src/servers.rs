@@ -4,7 +4,7 @@ use id_core::{Error, Result};
 
 use crate::dialect::Sql;
 use crate::driver::{Dialect, Failure};
-use crate::fault::ErrorCodes;
+use crate::fault::Meaning;
 use crate::settings::Settings;
 use crate::{mysql, postgres};
 
@@ -22,10 +22,11 @@ pub(crate) fn sql_for(dialect: Dialect, settings: &Settings) -> Result<Box<dyn S
 }
 
 impl Dialect {
-    pub(crate) fn error_codes(self) -> ErrorCodes {
+    /// The meaning of a server's error.
+    pub(crate) fn meaning(self, code: &str, message: &str) -> Meaning {
         match self {
-            Self::Postgres => postgres::error_codes::meaning,
-            Self::MySql => mysql::error_codes::meaning,
+            Self::Postgres => postgres::error_codes::meaning(code, message),
+            Self::MySql => mysql::error_codes::meaning(code, message),
         }
     }
 
@@ -42,6 +43,6 @@ impl Failure {
     /// The error that a user would get, with its kind and its remedy.
     #[doc(hidden)]
     pub fn into_error(self, dialect: Dialect) -> Error {
-        self.into_fault(dialect.error_codes()).error
+        self.into_fault(dialect).error
     }
 }

@@ -2,14 +2,14 @@
 
 use tokio::task::AbortHandle;
 
-use crate::driver::{Connection, Output};
-use crate::fault::{Blame, ErrorCodes, Fault};
+use crate::driver::{Connection, Dialect, Output};
+use crate::fault::{Blame, Fault};
 use crate::lines::line_of;
 use crate::mysql::server::Notes;
 
 pub(crate) struct Session {
     connection: Box<dyn Connection>,
-    error_codes: ErrorCodes,
+    dialect: Dialect,
     /// The statements that end any transaction without committing it.
     pub rollback: Vec<String>,
     /// A comment that tells this connection's statements apart in the server's list of them.
@@ -45,13 +45,13 @@ impl Drop for Session {
 impl Session {
     pub fn new(
         connection: Box<dyn Connection>,
-        error_codes: ErrorCodes,
+        dialect: Dialect,
         rollback: Vec<String>,
         tag: String,
     ) -> Self {
         Self {
             connection,
-            error_codes,
+            dialect,
             rollback,
             tag,
             waits_for_locks: true,
@@ -126,7 +126,7 @@ impl Session {
         }
         let mut fault = match self.connection.run(&statements).await {
             Ok(output) => return Ok(output),
-            Err(failure) => failure.into_fault(self.error_codes),
+            Err(failure) => failure.into_fault(self.dialect),
         };
         self.clean_up_after(&mut fault).await;
         // A fault of the server itself can come after the commit, whatever a rollback then says.

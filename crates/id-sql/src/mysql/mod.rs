@@ -28,17 +28,13 @@ use self::server::MySql;
 use crate::batch::{Batch, Committed};
 use crate::colocation::Colocation;
 use crate::dialect::{MAX_BATCH, Sql, ask_each, has_any};
-use crate::fault::{ErrorCodes, Fault, Missing};
+use crate::fault::{Fault, Missing};
 use crate::lines::lines_of;
 use crate::session::Session;
 use crate::source::location::{Counter, Location};
 
 #[async_trait]
 impl Sql for MySql {
-    fn error_codes(&self) -> ErrorCodes {
-        error_codes::meaning
-    }
-
     fn colocation(&self) -> &Colocation {
         &self.colocation
     }

@@ -213,16 +213,11 @@ impl Pool {
         if let Some(instant) = not_before {
             sleep_until(instant).await;
         }
-        let error_codes = self.sql.error_codes();
+        let dialect = self.driver.dialect();
         let connection = connect.await;
-        let connection = connection.map_err(|failure| failure.into_fault(error_codes))?;
+        let connection = connection.map_err(|failure| failure.into_fault(dialect))?;
         let tag = format!("{}{:08x} */ ", self.tag_prefix, fastrand::u32(..));
-        Ok(Session::new(
-            connection,
-            error_codes,
-            self.sql.rollback(),
-            tag,
-        ))
+        Ok(Session::new(connection, dialect, self.sql.rollback(), tag))
     }
 
     /// Stops counting the connections that were given up and that the server is not running. That

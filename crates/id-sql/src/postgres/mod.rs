@@ -26,7 +26,7 @@ use self::server::{Postgres, begin, read_only, run_and_commit, select_if};
 use crate::batch::{Batch, Committed};
 use crate::colocation::Colocation;
 use crate::dialect::{Sql, ask_each, has_any};
-use crate::fault::{ErrorCodes, Fault, Missing};
+use crate::fault::{Fault, Missing};
 use crate::lines::{line_of, lines_of};
 use crate::session::Session;
 use crate::source::location::{Counter, Location};
@@ -126,10 +126,6 @@ impl Postgres {
 
 #[async_trait]
 impl Sql for Postgres {
-    fn error_codes(&self) -> ErrorCodes {
-        error_codes::meaning
-    }
-
     fn colocation(&self) -> &Colocation {
         &self.colocation
     }

@@ -9,9 +9,8 @@ use id_core::store::{Finding, List, Record, async_trait};
 use crate::batch::{Batch, Committed, Effect};
 use crate::colocation::Colocation;
 use crate::dialect::Sql;
-use crate::fault::{ErrorCodes, Fault};
+use crate::fault::Fault;
 use crate::lines::lines_of;
-use crate::postgres;
 use crate::session::Session;
 use crate::source::location::{Counter, Location};
 
@@ -33,10 +32,6 @@ pub async fn take(session: &mut Session, id: i64, name: &str) -> Result<(), Faul
 
 #[async_trait]
 impl Sql for ScriptedSql {
-    fn error_codes(&self) -> ErrorCodes {
-        postgres::error_codes::meaning
-    }
-
     fn colocation(&self) -> &Colocation {
         unreachable!("the scheduler does not ask")
     }
