@@ -109,11 +109,9 @@ pub(super) fn largest_of_type(sql_type: &str) -> Option<i128> {
     if sql_type.starts_with("bigint") && sql_type.contains("unsigned") {
         return Some(u64::MAX.into());
     }
-    let unnamed = Column {
-        table: String::new(),
-        name: String::new(),
-    };
-    max_of_type(&unnamed, sql_type).ok().map(i128::from)
+    max_of_type(&Column::new("", ""), sql_type)
+        .ok()
+        .map(i128::from)
 }
 
 impl Key {

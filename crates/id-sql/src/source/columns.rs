@@ -15,6 +15,15 @@ pub struct Column {
     pub name: String,
 }
 
+impl Column {
+    pub fn new(table: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            table: table.into(),
+            name: name.into(),
+        }
+    }
+}
+
 impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the column {:?} of {:?}", self.name, self.table)

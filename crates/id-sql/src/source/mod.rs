@@ -36,39 +36,27 @@ impl SqlStore {
     /// The sequence behind a `serial` or identity column, which is also the key column.
     /// PostgreSQL only.
     pub fn column(&self, table: impl Into<String>, column: impl Into<String>) -> Source {
-        Source::column(self.clone(), table.into(), column.into())
+        let column = Column::new(table, column);
+        Source::new(self.clone(), Counter::Column(column.clone()), vec![column])
     }
 
     /// A sequence by its name. It needs [`keys`](Source::keys). PostgreSQL only.
     pub fn sequence(&self, name: impl Into<String>) -> Source {
-        Source::sequence(self.clone(), name.into())
+        Source::new(self.clone(), Counter::Sequence(name.into()), Vec::new())
     }
 
     /// A counter in a column of a table that has one row, or in the [`row`](Source::row) that you
     /// name. It needs [`keys`](Source::keys).
     pub fn table(&self, table: impl Into<String>, column: impl Into<String>) -> Source {
-        Source::table(self.clone(), table.into(), column.into())
+        let counter = TableCounter {
+            column: Column::new(table, column),
+            row: Vec::new(),
+        };
+        Source::new(self.clone(), Counter::Table(counter), Vec::new())
     }
 }
 
 impl Source {
-    fn column(store: SqlStore, table: String, name: String) -> Self {
-        let column = Column { table, name };
-        Self::new(store, Counter::Column(column.clone()), vec![column])
-    }
-
-    fn sequence(store: SqlStore, name: String) -> Self {
-        Self::new(store, Counter::Sequence(name), Vec::new())
-    }
-
-    fn table(store: SqlStore, table: String, name: String) -> Self {
-        let counter = TableCounter {
-            column: Column { table, name },
-            row: Vec::new(),
-        };
-        Self::new(store, Counter::Table(counter), Vec::new())
-    }
-
     fn new(store: SqlStore, counter: Counter, keys: Vec<Column>) -> Self {
         let at = Location {
             schema: None,
@@ -117,10 +105,7 @@ impl Source {
     /// If the IDs go into several columns, call this for each.
     #[must_use]
     pub fn keys(mut self, table: impl Into<String>, column: impl Into<String>) -> Self {
-        self.at.keys.push(Column {
-            table: table.into(),
-            name: column.into(),
-        });
+        self.at.keys.push(Column::new(table, column));
         self
     }
 
