@@ -54,7 +54,7 @@ impl SqlStore {
         };
         // Our table is not looked at, since a role that only shares a counter has no right to it.
         store
-            .run_alone(&(), |_, _, ()| Box::pin(async { Ok(()) }))
+            .run_alone(None, &(), |_, _, ()| Box::pin(async { Ok(()) }))
             .await?;
         log_findings(&store).await;
         Ok(store)
@@ -83,25 +83,15 @@ impl SqlStore {
         reply.map_err(|error| self.name_server(error))
     }
 
-    /// As [`run_alone`](Self::run_alone). The scheduler keeps a slow or locked source from
-    /// delaying others.
-    pub(crate) async fn run_for_source<I: Sync, T>(
-        &self,
-        source: &str,
-        input: &I,
-        work: impl for<'a> Fn(&'a dyn Sql, &'a mut Session, &'a I) -> BoxFuture<'a, Result<T, Fault>>,
-    ) -> Result<T> {
-        let result = self.scheduler.run_alone(Some(source), input, work).await;
-        result.map_err(|error| self.name_server(error))
-    }
-
-    /// Runs work that shares its transaction with nothing, and again if it met a lock.
+    /// Runs work that shares its transaction with nothing, and again if it met a lock. The
+    /// scheduler keeps a slow or locked `source` from delaying others.
     pub(crate) async fn run_alone<I: Sync, T>(
         &self,
+        source: Option<&str>,
         input: &I,
         work: impl for<'a> Fn(&'a dyn Sql, &'a mut Session, &'a I) -> BoxFuture<'a, Result<T, Fault>>,
     ) -> Result<T> {
-        let result = self.scheduler.run_alone(None, input, work).await;
+        let result = self.scheduler.run_alone(source, input, work).await;
         result.map_err(|error| self.name_server(error))
     }
 }
@@ -133,7 +123,7 @@ impl HiSource for SqlStore {
         if request.prefix.contains('\0') {
             return Ok(Page::new(Vec::new(), None));
         }
-        let list = self.run_alone(&request, |sql, session, request| {
+        let list = self.run_alone(None, &request, |sql, session, request| {
             Box::pin(async move {
                 match sql.list(session, request).await {
                     Err(fault) if fault.is_missing(Missing::Table) => Ok(Vec::new()),
@@ -160,10 +150,10 @@ impl HiSource for SqlStore {
 
     async fn audit(&self) -> Result<Vec<Finding>> {
         let mut findings = self
-            .run_alone(&(), |sql, session, ()| sql.audit(session))
+            .run_alone(None, &(), |sql, session, ()| sql.audit(session))
             .await?;
         if let Some(finding) = self.sql().colocation().standby_finding() {
-            let select = self.run_alone(&(), |sql, session, ()| {
+            let select = self.run_alone(None, &(), |sql, session, ()| {
                 Box::pin(session.run(vec![sql.select_table()]))
             });
             let has_counters = !select.await?.lines.is_empty();
@@ -178,7 +168,7 @@ impl HiSource for SqlStore {
     }
 
     async fn check_creation(&self) -> Result<()> {
-        self.run_alone(&(), |sql, session, ()| sql.check_creation(session))
+        self.run_alone(None, &(), |sql, session, ()| sql.check_creation(session))
             .await
     }
 

@@ -8,6 +8,7 @@ pub(crate) mod location;
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use futures_util::future::BoxFuture;
 use id_core::external::{Inspection, Take, Taken};
 use id_core::store::async_trait;
 use id_core::{Error, ErrorKind, ExternalSource, Result};
@@ -15,6 +16,9 @@ use tokio::time::Instant;
 
 use self::columns::{Column, RowValue, TableCounter};
 use self::location::{Counter, Location};
+use crate::dialect::Sql;
+use crate::fault::Fault;
+use crate::session::Session;
 use crate::store::SqlStore;
 
 /// Another application's sequence or counter table, to give to
@@ -117,6 +121,19 @@ impl Source {
         self
     }
 
+    /// Runs `work` on the counter, unless the source is badly described.
+    async fn run<T>(
+        &self,
+        work: impl for<'a> Fn(
+            &'a dyn Sql,
+            &'a mut Session,
+            &'a Location,
+        ) -> BoxFuture<'a, Result<T, Fault>>,
+    ) -> Result<T> {
+        self.check()?;
+        self.store.run_alone(Some(&self.name), &self.at, work).await
+    }
+
     fn check(&self) -> Result<()> {
         let at = &self.at;
         let sql = self.store.sql();
@@ -156,37 +173,23 @@ impl ExternalSource for Source {
     }
 
     async fn inspect(&self) -> Result<Inspection> {
-        self.check()?;
-        let store = &self.store;
-        store
-            .run_for_source(&self.name, &self.at, |sql, session, at| {
-                sql.inspect(session, at)
-            })
-            .await
+        self.run(|sql, session, at| sql.inspect(session, at)).await
     }
 
     async fn take(&self, request: Take) -> Result<Taken> {
-        self.check()?;
-        let store = &self.store;
-        store
-            .run_for_source(&self.name, &self.at, |sql, session, at| {
-                Box::pin(async move {
-                    let sent_at = Instant::now();
-                    let mut taken = sql.take(session, at, request).await?;
-                    taken.before.run = taken.before.run.map(|run| run.with_sent_at(sent_at));
-                    Ok(taken)
-                })
+        self.run(|sql, session, at| {
+            Box::pin(async move {
+                let sent_at = Instant::now();
+                let mut taken = sql.take(session, at, request).await?;
+                taken.before.run = taken.before.run.map(|run| run.with_sent_at(sent_at));
+                Ok(taken)
             })
-            .await
+        })
+        .await
     }
 
     async fn largest_key(&self, values: RangeInclusive<i64>, step: i64) -> Result<Option<i64>> {
-        self.check()?;
-        let store = &self.store;
-        store
-            .run_for_source(&self.name, &self.at, |sql, session, at| {
-                sql.largest_key(session, at, values.clone(), step)
-            })
+        self.run(|sql, session, at| sql.largest_key(session, at, values.clone(), step))
             .await
     }
 
