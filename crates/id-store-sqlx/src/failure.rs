@@ -1,6 +1,5 @@
 //! Which of sqlx's errors may pass by themselves, and what to do about each. Pure.
 
-use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
@@ -38,14 +37,9 @@ pub(crate) fn classify(
 }
 
 /// Names a server for errors.
-pub(crate) fn write_place(
-    f: &mut fmt::Formatter<'_>,
-    socket: Option<&PathBuf>,
-    host: &str,
-    port: u16,
-) -> fmt::Result {
+pub(crate) fn place(socket: Option<&PathBuf>, host: &str, port: u16) -> String {
     match socket {
-        Some(path) => write!(f, "{path:?}"),
-        None => write!(f, "{}:{port}", host.escape_debug()),
+        Some(path) => format!("{path:?}"),
+        None => format!("{}:{port}", host.escape_debug()),
     }
 }

@@ -11,7 +11,7 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, MySqlPool, Row};
 
 use crate::certificates::Names;
-use crate::failure::{classify, write_place};
+use crate::failure::{classify, place};
 use crate::mysql_url::{self, checking_the_named_root, has_ssl_ca};
 use crate::{Builder, SqlxStore};
 
@@ -131,12 +131,7 @@ impl Connection for Session {
 impl fmt::Display for MySqlDriver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options = self.options();
-        f.write_str("MySQL at ")?;
-        write_place(
-            f,
-            options.get_socket(),
-            options.get_host(),
-            options.get_port(),
-        )
+        let place = place(options.get_socket(), options.get_host(), options.get_port());
+        write!(f, "MySQL at {place}")
     }
 }

@@ -13,7 +13,7 @@ use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Either, PgConnection, PgPool, Row};
 
 use crate::certificates::Names;
-use crate::failure::{classify, write_place};
+use crate::failure::{classify, place};
 use crate::warnings::{listening, prepare_to_listen, take_warning};
 use crate::{Builder, SqlxStore};
 
@@ -187,12 +187,7 @@ impl Connection for Session {
 impl fmt::Display for PostgresDriver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options = self.pool.connect_options();
-        f.write_str("PostgreSQL at ")?;
-        write_place(
-            f,
-            options.get_socket(),
-            options.get_host(),
-            options.get_port(),
-        )
+        let place = place(options.get_socket(), options.get_host(), options.get_port());
+        write!(f, "PostgreSQL at {place}")
     }
 }
