@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use super::records::read;
-use crate::config::BaseConfig;
 use crate::counter::recovery::{self, Past};
 use crate::counter::{Counter, Snapshot, not_found};
 use crate::model::time_bounds::ceiling;
-use crate::model::{Definition, Doubt, Formula, Kind};
+use crate::model::{Definition, Doubt, Kind};
 use crate::retry::{DEFAULT_TIMEOUT, once, retry};
-use crate::{Error, ErrorKind, HiLo, HiSource, MemoryStore, Result, Sequence};
+use crate::{Error, ErrorKind, HiLo, HiLoConfig, HiSource, Result, Sequence, SequenceConfig};
 
 /// What [`Bulk::advance`](super::Bulk::advance) does about a counter that does not exist.
 ///
@@ -27,9 +25,8 @@ pub enum IfMissing {
 
 /// The changes that one call makes.
 pub(super) struct Advance {
-    store: Arc<dyn HiSource>,
-    /// What a missing counter is created as.
-    new_kind: Option<Kind>,
+    pub store: Arc<dyn HiSource>,
+    pub if_missing: IfMissing,
 }
 
 /// What one counter needs.
@@ -42,24 +39,6 @@ pub(super) enum Step {
 }
 
 impl Advance {
-    pub async fn new(store: Arc<dyn HiSource>, if_missing: IfMissing) -> Result<Self> {
-        // The default settings are those of a counter that is created with none.
-        let memory = MemoryStore::new();
-        let sample = Counter::new(memory.clone(), &BaseConfig::new("sample"))?;
-        match if_missing {
-            IfMissing::Refuse => {
-                return Ok(Self {
-                    store,
-                    new_kind: None,
-                });
-            }
-            IfMissing::CreateSequence => drop(Sequence::create(memory, sample.name()).await?),
-            IfMissing::CreateHiLo => drop(HiLo::create(memory, sample.name()).await?),
-        }
-        let new_kind = Some(read(&sample).await?.definition.kind);
-        Ok(Self { store, new_kind })
-    }
-
     /// Fails as [`apply`](Self::apply) would. `None` if the counter is past the value already.
     pub async fn plan(&self, counter: &Counter, past: i64) -> Result<Option<Step>> {
         let Some(snapshot) = retry(DEFAULT_TIMEOUT, || counter.read()).await? else {
@@ -69,7 +48,8 @@ impl Advance {
         };
         let definition = &snapshot.definition;
         if snapshot.in_doubt() && !definition.recovers_alone() {
-            if definition.doubt == Some(Doubt::BeingCreated) && self.new_kind.is_some() {
+            let may_create = self.if_missing != IfMissing::Refuse;
+            if definition.doubt == Some(Doubt::BeingCreated) && may_create {
                 recovery::check_recovery(&snapshot, Past::Value(past))?;
                 return Ok(Some(Step::FinishCreation(Box::new(snapshot))));
             }
@@ -126,16 +106,16 @@ impl Advance {
     /// The definition and the mark of a new counter that is past the value.
     fn new_record(&self, counter: &Counter, past: i64) -> Result<(Definition, i64)> {
         let is_guarded = counter.store_is_guarded();
-        let (kind, mark) = match self.new_kind {
-            Some(Kind::HiLo(formula)) => {
-                let formula = Formula {
-                    paced: is_guarded,
-                    ..formula
-                };
+        let (kind, mark) = match self.if_missing {
+            IfMissing::Refuse => return Err(not_found()),
+            IfMissing::CreateHiLo => {
+                let formula = HiLoConfig::new(counter.name()).formula(is_guarded);
                 (Kind::HiLo(formula), formula.mark_past(past)?)
             }
-            Some(Kind::Sequence(spec)) => (Kind::Sequence(spec), spec.series.mark_past(0, past)?),
-            _ => return Err(not_found()),
+            IfMissing::CreateSequence => {
+                let spec = SequenceConfig::new(counter.name()).spec()?;
+                (Kind::Sequence(spec), spec.series.mark_past(0, past)?)
+            }
         };
         Ok((Definition::new(kind, is_guarded), mark))
     }

@@ -123,7 +123,8 @@ impl Bulk {
         rows: Vec<(String, i64)>,
         if_missing: IfMissing,
     ) -> Result<Vec<Outcome<()>>> {
-        let advance = &Advance::new(Arc::clone(&self.store), if_missing).await?;
+        let store = Arc::clone(&self.store);
+        let advance = &Advance { store, if_missing };
         let plan = |name: String, past: i64| async move {
             let step = advance.plan(&self.counter(&name)?, past).await?;
             Ok(step.map(|step| (past, step)))

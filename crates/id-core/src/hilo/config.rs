@@ -77,7 +77,7 @@ impl HiLoConfig {
     }
 
     /// What a new counter would store.
-    pub(super) fn formula(&self, guarded: bool) -> Formula {
+    pub(crate) fn formula(&self, guarded: bool) -> Formula {
         Formula {
             start: self.start.unwrap_or(1),
             max: self.wanted.max.unwrap_or(i64::MAX),

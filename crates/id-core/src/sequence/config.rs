@@ -97,7 +97,7 @@ impl SequenceConfig {
     }
 
     /// What a new sequence would store.
-    pub(super) fn spec(&self) -> Result<Spec> {
+    pub(crate) fn spec(&self) -> Result<Spec> {
         let integer_type = self.integer_type.unwrap_or_default();
         // First, or a default bound that follows the start would get the blame.
         if let Some(start) = self.start {
