@@ -7,7 +7,7 @@ use futures_util::stream::{self, StreamExt};
 
 use crate::retry::{DEFAULT_TIMEOUT, once};
 use crate::store::Get;
-use crate::{Error, HiSource, Result};
+use crate::{HiSource, Result};
 
 /// How many counters are worked on at once.
 const AT_ONCE: usize = 256;
@@ -46,48 +46,34 @@ pub(super) async fn sweep<I: Send, T: Send, F: Future<Output = Result<Option<T>>
         .buffer_unordered(AT_ONCE)
         .boxed();
     let mut outcomes = Vec::new();
-    let mut tally = Tally::default();
+    let (mut done, mut answered) = (0, 0);
+    let mut unavailable_in_a_row = 0;
+    let mut last_unavailable = None;
     while let Some(outcome) = running.next().await {
-        tally.add(
-            outcome
-                .as_ref()
-                .and_then(|outcome| outcome.result.as_ref().err()),
-        );
+        done += 1;
+        match outcome.as_ref().map(|outcome| &outcome.result) {
+            Some(Err(error)) if error.is_retryable() => {
+                unavailable_in_a_row += 1;
+                last_unavailable = Some(error.clone());
+            }
+            _ => {
+                answered += 1;
+                unavailable_in_a_row = 0;
+            }
+        }
         outcomes.extend(outcome.inspect(observe));
-        on_progress(tally.answered + tally.unavailable, total);
-        if tally.unavailable_in_a_row == AT_ONCE {
+        on_progress(done, total);
+        if unavailable_in_a_row == AT_ONCE {
             break;
         }
     }
     drop(running);
-    if let Some(error) = tally.last_unavailable {
+    if let Some(error) = last_unavailable {
         let read = store.get(Get::new(error.counter().unwrap_or_default()));
-        if tally.unavailable_in_a_row == AT_ONCE || once(DEFAULT_TIMEOUT, read).await.is_err() {
-            let answered = tally.answered;
+        if unavailable_in_a_row == AT_ONCE || once(DEFAULT_TIMEOUT, read).await.is_err() {
             return Err(error.with_context(format!("stopped after {answered} of {total} counters")));
         }
     }
     outcomes.sort_unstable_by(|left, right| left.name.cmp(&right.name));
     Ok(outcomes)
-}
-
-#[derive(Default)]
-struct Tally {
-    answered: usize,
-    unavailable: usize,
-    unavailable_in_a_row: usize,
-    last_unavailable: Option<Error>,
-}
-
-impl Tally {
-    fn add(&mut self, error: Option<&Error>) {
-        if let Some(error) = error.filter(|error| error.is_retryable()) {
-            self.unavailable += 1;
-            self.unavailable_in_a_row += 1;
-            self.last_unavailable = Some(error.clone());
-        } else {
-            self.answered += 1;
-            self.unavailable_in_a_row = 0;
-        }
-    }
 }
