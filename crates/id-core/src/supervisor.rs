@@ -29,18 +29,10 @@ pub(crate) struct Progress(u64);
 pub(crate) struct TaskId(Progress);
 
 #[derive(Debug)]
-pub(crate) struct RunningTask {
+struct RunningTask {
     id: TaskId,
     /// `None` while the task is being spawned.
     handle: Option<AbortHandle>,
-}
-
-impl RunningTask {
-    pub fn abort(self) {
-        if let Some(handle) = self.handle {
-            handle.abort();
-        }
-    }
 }
 
 impl Supervisor {
@@ -73,9 +65,9 @@ impl Supervisor {
     }
 
     /// Forgets the task. The caller aborts it, unless the caller is that task.
-    pub fn end(&mut self) -> Option<RunningTask> {
+    pub fn end(&mut self) -> Option<AbortHandle> {
         self.progress.0 += 1;
-        self.running.take()
+        self.running.take()?.handle
     }
 
     /// Notes an attempt that succeeded, or whose error no later caller should see.
