@@ -20,19 +20,10 @@ const FSYNC_EVERY_WRITE: [(&str, &str); 3] = [
     ("no-appendfsync-on-rewrite", "no"),
 ];
 
-/// What one primary shows of its settings.
-struct PrimarySettings {
-    info: Option<Info>,
-    /// Empty if the user may not read it, and on a guarded store, which does not depend on it.
-    config: HashMap<String, String>,
-    /// Why it may be believed after it was replaced.
-    partition_risks: Vec<Finding>,
-}
-
 /// Fails only if no primary answers.
 pub(crate) async fn audit(deployment: &Deployment, target: &Target) -> Result<Vec<Finding>> {
     let primaries = deployment.primaries().await?;
-    let read = |primary| read_settings(primary, target);
+    let read = |primary| primary_findings(primary, target);
     let answers = join_all(primaries.iter().map(read)).await;
     if answers.iter().all(Result::is_err)
         && let Some(Err(error)) = answers.first()
@@ -41,11 +32,7 @@ pub(crate) async fn audit(deployment: &Deployment, target: &Target) -> Result<Ve
     }
     let mut findings = url_findings(target);
     for answer in answers {
-        let of_this_primary = match answer {
-            Ok(settings) => settings.findings(target),
-            Err(error) => vec![not_checked(&error)],
-        };
-        for finding in of_this_primary {
+        for finding in answer.unwrap_or_else(|error| vec![not_checked(&error)]) {
             // The primaries of a cluster usually have the same settings.
             if !findings.contains(&finding) {
                 findings.push(finding);
@@ -55,25 +42,33 @@ pub(crate) async fn audit(deployment: &Deployment, target: &Target) -> Result<Ve
     Ok(findings)
 }
 
-async fn read_settings(primary: &Primary, target: &Target) -> Result<PrimarySettings> {
+async fn primary_findings(primary: &Primary, target: &Target) -> Result<Vec<Finding>> {
     let read = |connection: Connection| async move {
+        // A guarded store does not depend on it.
         let mut config = None;
         if !target.is_guarded() {
             let mut question = redis::cmd("CONFIG");
             question.arg("GET").arg("*append*");
             config = connection.ask_if_allowed(&question).await?;
         }
-        Ok(PrimarySettings {
-            info: read_info(&connection).await?,
-            config: config.unwrap_or_default(),
-            partition_risks: Vec::new(),
-        })
+        Ok((read_info(&connection).await?, config.unwrap_or_default()))
     };
-    let mut settings = primary.server.call(read).await?;
+    let (info, config) = primary.server.call(read).await?;
+    let info = info.as_ref();
+    let mut risks = info.map_or_else(Vec::new, |info| info_findings(info, target));
+    // Why it may be believed after it was replaced.
     for panel in primary.server.panels() {
-        settings.partition_risks.extend(panel.risks().await);
+        risks.extend(panel.risks().await);
     }
-    Ok(settings)
+    let mut findings = about(target, risks);
+    if !target.is_guarded() {
+        for (problem, fix) in against_trust(info, &config) {
+            let problem = format!("{target} is declared trusted, but {problem}");
+            let fix = format!("{fix}, or use durability=guarded");
+            findings.push(Finding::new(problem, fix));
+        }
+    }
+    Ok(findings)
 }
 
 fn not_checked(error: &Error) -> Finding {
@@ -97,60 +92,42 @@ fn url_findings(target: &Target) -> Vec<Finding> {
             "replace insecure=true with cacert, if the provider publishes a certificate",
         ));
     }
+    about(target, findings)
+}
+
+fn about(target: &Target, mut findings: Vec<Finding>) -> Vec<Finding> {
+    for finding in &mut findings {
+        finding.problem = format!("{target}: {}", finding.problem);
+    }
     findings
-        .into_iter()
-        .map(|finding| about(target, finding))
-        .collect()
 }
 
-fn about(target: &Target, finding: Finding) -> Finding {
-    Finding::new(format!("{target}: {}", finding.problem), finding.fix)
-}
-
-impl PrimarySettings {
-    fn findings(&self, target: &Target) -> Vec<Finding> {
-        let of_info = self
-            .info
-            .iter()
-            .flat_map(|info| info_findings(info, target));
-        let of_any_store = of_info.chain(self.partition_risks.iter().cloned());
-        let mut findings: Vec<Finding> =
-            of_any_store.map(|finding| about(target, finding)).collect();
-        if !target.is_guarded() {
-            findings.extend(self.against_trust().into_iter().map(|(problem, fix)| {
-                let problem = format!("{target} is declared trusted, but {problem}");
-                Finding::new(problem, format!("{fix}, or use durability=guarded"))
-            }));
-        }
-        findings
+/// Each problem with its fix. `config` is empty if the user may not read it.
+fn against_trust(
+    info: Option<&Info>,
+    config: &HashMap<String, String>,
+) -> Vec<(&'static str, &'static str)> {
+    let differs = |&(name, wanted)| config.get(name).is_some_and(|value| value != wanted);
+    let is_hidden = |&(name, _)| !config.contains_key(name);
+    let mut reasons = Vec::new();
+    if info.is_some_and(Info::has_no_append_only_file) || FSYNC_EVERY_WRITE.iter().any(differs) {
+        reasons.push((
+            "it does not fsync every write",
+            "set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no",
+        ));
+    } else if info.is_none() || FSYNC_EVERY_WRITE.iter().any(is_hidden) {
+        reasons.push((
+            "its settings cannot be read",
+            "grant +info and +config|get, or ask its provider whether it fsyncs every write",
+        ));
     }
-
-    /// Each problem with its fix.
-    fn against_trust(&self) -> Vec<(&'static str, &'static str)> {
-        let info = self.info.as_ref();
-        let differs = |&(name, wanted)| self.config.get(name).is_some_and(|value| value != wanted);
-        let is_hidden = |&(name, _)| !self.config.contains_key(name);
-        let mut reasons = Vec::new();
-        if info.is_some_and(Info::has_no_append_only_file) || FSYNC_EVERY_WRITE.iter().any(differs)
-        {
-            reasons.push((
-                "it does not fsync every write",
-                "set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no",
-            ));
-        } else if info.is_none() || FSYNC_EVERY_WRITE.iter().any(is_hidden) {
-            reasons.push((
-                "its settings cannot be read",
-                "grant +info and +config|get, or ask its provider whether it fsyncs every write",
-            ));
-        }
-        if info.is_some_and(Info::has_replicas) {
-            reasons.push((
-                "it has a replica, and a failover can lose writes",
-                "run it alone",
-            ));
-        }
-        reasons
+    if info.is_some_and(Info::has_replicas) {
+        reasons.push((
+            "it has a replica, and a failover can lose writes",
+            "run it alone",
+        ));
     }
+    reasons
 }
 
 fn info_findings(info: &Info, target: &Target) -> Vec<Finding> {
