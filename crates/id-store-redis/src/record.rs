@@ -15,7 +15,8 @@ pub(crate) fn read(keys: &[String; 2], values: [Option<Vec<u8>>; 2]) -> Result<O
     if values == [None, None] {
         return Ok(None);
     }
-    let [mark, stored] = values.map(|value| into_text(value.unwrap_or_default()));
+    let [mark, stored] = values.map(Option::unwrap_or_default);
+    let [mark, stored] = [&mark, &stored].map(|bytes| String::from_utf8_lossy(bytes));
     let mut fields = stored.splitn(3, ' ');
     let format = fields.next().and_then(plain_integer);
     let revision = fields.next().and_then(plain_integer);
@@ -36,11 +37,6 @@ pub(crate) fn read(keys: &[String; 2], values: [Option<Vec<u8>>; 2]) -> Result<O
             ))
         }
     }
-}
-
-fn into_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
 /// Takes no plus sign and no leading zero, because the script compares numbers as text.
