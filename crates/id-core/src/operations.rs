@@ -39,7 +39,8 @@ macro_rules! operations {
         ///
         /// # Errors
         /// `InvalidInput` above 2<sup>24</sup>, and otherwise as for [`next_id`](Self::next_id).
-        /// `Exhausted` and `RateLimited` leave what there is for smaller draws.
+        /// `Exhausted` and `RateLimited` leave what there is for smaller draws. A call that is given up
+        /// costs at most a gap.
         pub $($async)? fn next_ids(&self, count: usize) -> Result<Vec<$id>> {
             let ids = self $($supply)+.next_ids(count) $(.$await)? ?;
             Ok(ids.into_iter().map(Into::into).collect())
@@ -58,8 +59,8 @@ macro_rules! operations {
 
         /// Waits until a draw can be served, and uses up no ID. It is for a readiness check.
         ///
-        /// If nothing is held, it reserves a block. With a fixed refill, or at cache 1, it only asks the
-        /// store whether it could.
+        /// A generator of blocks reserves one if it holds none. With a fixed refill, or at cache 1, it
+        /// only asks the store whether it could. The call is safe to give up and to repeat.
         ///
         /// # Errors
         /// The error that a draw would get.

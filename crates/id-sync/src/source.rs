@@ -15,7 +15,8 @@ pub(crate) type Source = Arc<dyn HiSource>;
 /// Any store, and one thread that drives it for blocking callers.
 ///
 /// Clones, and the generators opened on them, share the thread. It ends when the last is dropped.
-/// Async generators can use a `Store` too, from any runtime.
+/// Async generators can use a `Store` too, from any runtime. Only an async `ExternalIds` does its I/O
+/// on its caller's.
 ///
 /// ```
 /// use id_sync::{Durability, HiSource, MemoryStore, Store};

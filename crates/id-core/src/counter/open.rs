@@ -1,5 +1,7 @@
 //! Finding or creating a generator's record: what `open` and `create` have in common.
 
+use futures_util::TryFutureExt;
+
 use crate::config::Config;
 use crate::counter::{Counter, Snapshot, not_found, recovery};
 use crate::model::Definition;
@@ -69,13 +71,19 @@ pub(crate) async fn check_creation(
 ) -> Result<()> {
     let counter = Counter::new(store, config.base())?;
     config.prepare(&counter, Creation::Always)?;
-    retry(counter.timeout(), || counter.read()).await?;
-    let (definition, _) = config.new_record(&counter)?;
-    let check = || counter.store().check_creation();
+    // No counter has this name, so no record can be in the way.
+    let absent = counter.member("");
+    let check = || async {
+        let (definition, _) = config.new_record(&counter)?;
+        if config.base().create_if_missing {
+            recovery::check_implicit_creation(&definition)?;
+        }
+        counter.store().check_creation().await
+    };
     if config.base().create_if_missing {
-        recovery::check_implicit_creation(&definition)?;
-        retry(counter.timeout(), check).await
+        retry(counter.timeout(), || absent.read().and_then(|_| check())).await
     } else {
+        retry(counter.timeout(), || absent.read()).await?;
         once(counter.timeout(), check()).await
     }
 }

@@ -27,9 +27,9 @@ use crate::{Error, HiSource, Refill, Result, Scheme};
 /// IDs are positive, are not consecutive, and are in no promised order.
 ///
 /// By default it goes on wherever the counter's other writers do: after a failover, a restore or a
-/// `setval`. With the default refill, the IDs of a column or a plain sequence expire 500 ms after
-/// they were asked for. So only those that are given in the 500 ms after a `setval` can collide, and
-/// a quiet handle holds none.
+/// `setval`. With [`column`](Self::column), or with `Scheme::Plain` and the default refill, the IDs of
+/// a sequence expire 500 ms after they were asked for. So only those that are given in the 500 ms after
+/// a `setval` can collide, and a quiet handle holds none.
 ///
 /// On a trusted or guarded store nothing expires. There, a handle stops if it finds the counter
 /// below its grants, and until then hands out IDs that others are given too.

@@ -199,7 +199,7 @@ impl Sharing {
         saturate(self.ids_of_value(last.into()).1)
     }
 
-    /// Where a sequence that shows no last value must count as freshness, if it next gives `value`.
+    /// Where a sequence that shows no last value must count as standing, if it next gives `value`.
     pub fn position_before(&self, value: i64) -> i64 {
         match self.rule {
             // A restart need not keep to the old steps, and any higher value is a new ID.
