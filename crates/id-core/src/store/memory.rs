@@ -18,10 +18,13 @@ const PAGE: usize = 256;
 
 /// A store that lives as long as its clones do. For tests, and for IDs that die with the process.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryStore {
-    records: Arc<Mutex<BTreeMap<String, Record>>>,
+pub struct MemoryStore(Arc<Contents>);
+
+#[derive(Debug, Default)]
+struct Contents {
+    records: Mutex<BTreeMap<String, Record>>,
     /// A sequence for each table and column that was asked for.
-    columns: Arc<Mutex<BTreeMap<[String; 2], MemorySource>>>,
+    columns: Mutex<BTreeMap<[String; 2], MemorySource>>,
 }
 
 impl MemoryStore {
@@ -40,13 +43,13 @@ fn reply<T>(value: T, witness: bool) -> Result<Reply<T>> {
 impl HiSource for MemoryStore {
     async fn get(&self, request: Get) -> Result<Reply<Option<Record>>> {
         reply(
-            lock(&self.records).get(&request.name).cloned(),
+            lock(&self.0.records).get(&request.name).cloned(),
             request.witness,
         )
     }
 
     async fn swap(&self, request: Swap) -> Result<Reply<bool>> {
-        let mut records = lock(&self.records);
+        let mut records = lock(&self.0.records);
         let current = records.get(&request.name);
         let matches = request.matches(current);
         if matches {
@@ -63,7 +66,7 @@ impl HiSource for MemoryStore {
             Some(last) => Bound::Excluded(last),
             None => Bound::Included(&request.prefix),
         };
-        let names = lock(&self.records)
+        let names = lock(&self.0.records)
             .range::<String, _>((start, Bound::Unbounded))
             .map(|(name, _)| name.clone())
             .take_while(|name| name.starts_with(&request.prefix))
@@ -77,7 +80,7 @@ impl HiSource for MemoryStore {
     }
 
     async fn reserve(&self, request: Reserve) -> Result<Reply<Reserved>> {
-        let mut records = lock(&self.records);
+        let mut records = lock(&self.0.records);
         let record = records.get_mut(&request.name);
         let outcome = request.decide(record.as_deref());
         if let (Reserved::Granted { to, .. }, Some(record)) = (outcome, record) {
@@ -87,7 +90,7 @@ impl HiSource for MemoryStore {
     }
 
     fn column_source(&self, table: &str, column: &str) -> Result<Arc<dyn ExternalSource>> {
-        let mut columns = lock(&self.columns);
+        let mut columns = lock(&self.0.columns);
         let sequence = columns.entry([table.into(), column.into()]);
         let new = || MemorySource::sequence(&format!("{table}.{column}"), 1);
         Ok(Arc::new(sequence.or_insert_with(new).clone()))
