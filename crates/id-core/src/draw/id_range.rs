@@ -67,8 +67,8 @@ impl<I: From<i64> + Copy> IdRange<I> {
     #[inline]
     pub fn get(&self, index: usize) -> Option<I> {
         let position = (index < self.len).then(|| self.after + 1 + index as i64)?;
-        let value = |series: &Series| series.value(position);
-        Some(self.series.as_ref().map_or(position, value).into())
+        let value = |series: Series| series.value(position);
+        Some(self.series.map_or(position, value).into())
     }
 
     /// The first ID, unless the range is empty.
