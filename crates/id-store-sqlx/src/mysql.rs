@@ -32,13 +32,15 @@ impl SqlxStore {
         Self::builder().mysql(pool).await
     }
 
-    /// Connects to `mysql://USER:PASSWORD@HOST:PORT/DATABASE`, or `mariadb://`, with no pool.
+    /// Connects to `mysql://USER:PASSWORD@HOST:PORT/DATABASE`, or `mariadb://`, with no pool. It is for
+    /// `id-store-any`.
     ///
     /// The options are `table`, `timeout_ms`, `durability`, `accept_risk`, `socket`, `ssl-mode`,
     /// `ssl-ca`, `ssl-cert` and `ssl-key`.
     ///
     /// # Errors
     /// `InvalidInput` for a bad URL, and otherwise as for [`mysql`](Self::mysql).
+    #[doc(hidden)]
     pub fn connect_mysql(url: &str) -> impl Future<Output = Result<Self>> + Send + use<> {
         let parsed = mysql_url::parse(url);
         async move {
