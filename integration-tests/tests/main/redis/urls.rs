@@ -17,7 +17,7 @@ async fn a_unix_socket() {
     let urls = [
         format!("redis+unix://{socket}"),
         format!("valkey+unix://app:hunter2@{encoded}"),
-        format!(" UNIX://{encoded}"),
+        format!(" REDIS+UNIX://{encoded}"),
     ];
     for (id, url) in (1..).zip(&urls) {
         let url = format!("{url}?db=2&durability=trusted");
