@@ -64,7 +64,8 @@ impl<G: id_core::IdGenerator + Clone + 'static> IdGenerator for Blocking<G> {
     fn next_id(&self) -> Result<i64> {
         match self.inner.try_next_id() {
             Some(drawn) => Ok(drawn),
-            None => self.runtime.wait(self.inner.next_id_unboxed()),
+            // With this `?`, the compiler checks for an error only after a wait.
+            None => Ok(self.runtime.wait(self.inner.next_id_unboxed())?),
         }
     }
 
