@@ -7,6 +7,7 @@
 //! | Whether the transaction may have been committed | whether its requests may ever be sent again |
 //! | Who is to blame | which callers hear of it |
 //! | Whether the connection is clean | whether it is used again |
+#![allow(missing_docs, missing_debug_implementations)]
 
 use id_core::{Error, ErrorKind};
 

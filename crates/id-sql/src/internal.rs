@@ -1,5 +1,6 @@
 //! What `idctl keys` shares with the store, so that the two agree about a database's counters.
-//! **It can change in any release.**
+//! **It can change in any release.** So the files that it takes from are excused from documenting
+//! each item.
 
 pub use crate::dialect::lock_slice;
 pub use crate::fault::{Blame, Fault, Missing};

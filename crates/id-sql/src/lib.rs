@@ -1,15 +1,8 @@
 #![doc = include_str!("../README.md")]
-// What is public only through `internal` needs no manual.
-#![allow(
-    missing_docs,
-    missing_debug_implementations,
-    clippy::missing_errors_doc
-)]
 
 mod batch;
 mod colocation;
 mod dialect;
-#[warn(missing_docs, clippy::missing_errors_doc)]
 mod driver;
 mod fault;
 #[doc(hidden)]
@@ -23,11 +16,8 @@ mod progress;
 mod scheduler;
 mod servers;
 mod session;
-#[warn(missing_docs, clippy::missing_errors_doc)]
 mod settings;
-#[warn(missing_docs, clippy::missing_errors_doc)]
 mod source;
-#[warn(missing_docs, clippy::missing_errors_doc)]
 mod store;
 
 pub use driver::{Connection, Dialect, Driver, Failure, Output};

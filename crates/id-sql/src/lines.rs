@@ -1,6 +1,11 @@
 //! Reading the rows that our statements give. Pure.
 //!
 //! Each row is one line of text: a word that says what it is, then fields with spaces between.
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc
+)]
 
 use std::str::FromStr;
 

@@ -1,4 +1,9 @@
 //! A bare connection, for `idctl keys`. The store would want a primary, and privileges on its table.
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc
+)]
 
 use std::time::Duration;
 

@@ -1,6 +1,7 @@
 //! How far a counter has come, and whether a key ahead of it only marks its end. Pure.
 //!
 //! Sources and `idctl keys` share this, so that they agree on what is behind.
+#![allow(missing_docs, missing_debug_implementations)]
 
 /// A key is far ahead once more than one part in this many of the counter's span lies before it.
 const PARTS_OF_SPAN: i128 = 100;

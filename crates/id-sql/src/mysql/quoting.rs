@@ -1,4 +1,5 @@
 //! Text, names and lines, as MySQL reads and writes them. Pure.
+#![allow(missing_docs)]
 
 use data_encoding::HEXUPPER;
 use id_core::{Error, ErrorKind, Result};

@@ -2,6 +2,7 @@
 //!
 //! Sources and `idctl keys` share these, so that they agree. None takes a lock on the table or needs
 //! a privilege. `attribute` is the alias of a row of `pg_attribute`.
+#![allow(missing_docs, missing_debug_implementations)]
 
 use super::quoting::literal;
 

@@ -1,4 +1,5 @@
 //! Text and names, as PostgreSQL reads them. Pure.
+#![allow(missing_docs)]
 
 use id_core::{Error, ErrorKind, Result};
 

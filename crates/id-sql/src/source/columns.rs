@@ -1,4 +1,9 @@
 //! Numbers in another application's columns, on either kind of server. Pure.
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc
+)]
 
 use std::fmt;
 

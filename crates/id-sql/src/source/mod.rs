@@ -1,6 +1,5 @@
 //! A counter of another application's, as a source of IDs.
 
-#[allow(missing_docs, clippy::missing_errors_doc)]
 pub(crate) mod columns;
 pub(crate) mod errors;
 pub(crate) mod location;
