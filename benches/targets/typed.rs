@@ -1,10 +1,13 @@
 //! Typed and public IDs.
 
+use std::time::Instant;
+
 use id_core::{HiLo, MemoryStore};
 use id_types::{HiddenId, Id, Key, Secret};
+use integration_tests::Postgres;
 
-use crate::harness::{Bench, current_thread, repeat};
-use crate::report::Target::{AtLeast, AtMost};
+use crate::harness::{Bench, current_thread, median, postgres_client, repeat};
+use crate::report::Target::{self, AtLeast, AtMost};
 
 id_types::entity!(Order, "ord");
 
@@ -46,4 +49,35 @@ pub fn run(bench: &mut Bench) {
     );
     let baseline = "hiding and printing with a Key";
     bench.report.cost(work, times, baseline, AtMost(1.25));
+    in_sql(bench);
+}
+
+fn in_sql(bench: &mut Bench) {
+    let server = Postgres::start("max_parallel_workers_per_gather = 0");
+    server.sql(include_str!("../../ports/public_ids.sql"));
+    server.sql(
+        "SELECT public_ids.set_secret('0123456789abcdef');
+         CREATE TABLE orders AS SELECT id, public_ids.hide('ord', id) AS text FROM generate_series(1, 100000) AS id",
+    );
+    let runtime = current_thread();
+    let client = runtime.block_on(postgres_client(&server.url()));
+    let time = |call: &str| {
+        let select = format!("SELECT count({call}) FROM orders");
+        let turn = |_| {
+            let began = Instant::now();
+            runtime.block_on(client.batch_execute(&select)).unwrap();
+            began.elapsed().as_nanos() as f64
+        };
+        median((0..5).map(turn).collect())
+    };
+    let baseline = time("md5(id::text)");
+    for (work, call) in [
+        ("Hiding 100,000 rows in SQL", "public_ids.hide('ord', id)"),
+        (
+            "Revealing 100,000 rows in SQL",
+            "public_ids.reveal('ord', text)",
+        ),
+    ] {
+        (bench.report).cost(work, (time(call), baseline), "`md5`", Target::None);
+    }
 }

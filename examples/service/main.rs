@@ -41,7 +41,7 @@ struct Api;
     path = "/tenants/{tenant}/orders",
     params(("tenant" = String, Path)),
     request_body = Vec<Vec<String>>,
-    responses((status = OK, body = Vec<OrderRow>))
+    responses((status = OK, description = "The new orders", body = Vec<OrderRow>))
 )]
 async fn create_orders(
     State(app): State<Arc<App>>,
@@ -60,8 +60,11 @@ async fn create_orders(
 #[utoipa::path(
     get,
     path = "/tenants/{tenant}/orders/{order}",
-    params(("tenant" = String, Path), ("order" = HiddenId<Order>, Path)),
-    responses((status = OK, body = OrderRow), (status = NOT_FOUND))
+    params(("tenant" = String, Path), ("order" = inline(HiddenId<Order>), Path)),
+    responses(
+        (status = OK, description = "The order", body = OrderRow),
+        (status = NOT_FOUND, description = "The tenant has no such order")
+    )
 )]
 async fn show_order(
     State(app): State<Arc<App>>,
@@ -109,11 +112,11 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .init();
-    secret::install()?;
     let variable = |name| env::var(name).with_context(|| format!("set {name}"));
     // By default, a request would wait 30 s for a database that is down.
     let options = PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
     let pool = options.connect(&variable("DATABASE_URL")?).await?;
+    secret::check_and_install(secret::from_environment()?, &pool).await?;
     let app = App {
         ids: Ids::open(id_store_sqlx::SqlxStore::postgres(&pool).await?).await?,
         pool,

@@ -3,14 +3,12 @@
 use std::env;
 
 use anyhow::{Context, bail, ensure};
-use id_types::{HiddenId, Numbers, Secret};
+use id_types::{Numbers, Prefix, Secret};
+use sqlx::{PgPool, query, query_scalar};
 
 use crate::ids::Order;
 
-/// Order 1, from `idctl hide --prefix ord 1`. Put your own here.
-const FIRST_ORDER: &str = "ord_ecj6thj3tt3ea";
-
-pub fn install() -> anyhow::Result<()> {
+pub fn from_environment() -> anyhow::Result<Secret> {
     // Only a service whose clients have seen numbers needs this setting.
     let setting = env::var("ID_NUMBERS").unwrap_or_default();
     let numbers = match setting.trim().to_lowercase().as_str() {
@@ -21,11 +19,16 @@ pub fn install() -> anyhow::Result<()> {
     };
     // Not `env::var`, whose error would print a secret that is not UTF-8.
     let secret = env::var_os("PUBLIC_ID_SECRET").context("set PUBLIC_ID_SECRET")?;
-    let secret = Secret::new(secret.as_encoded_bytes())?;
-    secret.numbers(numbers).install()?;
+    Ok(Secret::new(secret.as_encoded_bytes())?.numbers(numbers))
+}
 
-    // With another secret every link would lead to the wrong row, and nothing would fail.
-    let first: HiddenId<Order> = FIRST_ORDER.parse()?;
-    ensure!(first.get() == 1, "PUBLIC_ID_SECRET is not the right one");
-    Ok(())
+/// With another secret every link would give 404, and nothing would fail.
+pub async fn check_and_install(secret: Secret, pool: &PgPool) -> anyhow::Result<()> {
+    let ours = secret.hide(Order::PREFIX, 1)?;
+    let insert = query("INSERT INTO known_ids VALUES ($1, $2) ON CONFLICT DO NOTHING");
+    insert.bind(Order::PREFIX).bind(&ours).execute(pool).await?;
+    let select = query_scalar("SELECT first_id FROM known_ids WHERE prefix = $1");
+    let known: String = select.bind(Order::PREFIX).fetch_one(pool).await?;
+    ensure!(known == ours, "this database's IDs have another secret");
+    Ok(secret.install()?)
 }

@@ -1,10 +1,8 @@
-//! The manual's code that needs a server or Python, and the manual's links.
+//! The manual's code that needs a server, and the manual's links.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use id_types::{Id, Key};
 use integration_tests::Postgres;
 use sqlx::PgPool;
 
@@ -99,25 +97,6 @@ fn every_link_leads_to_a_file_and_a_heading() {
             assert!(heading.is_empty() || has_heading(), "{page:?}: {link}");
         }
     }
-}
-
-#[test]
-fn the_python_decoder_agrees_with_the_library() {
-    id_types::entity!(Customer, "cus");
-    let mut program = blocks("python").concat();
-    let secret = "another secret, and a longer one";
-    let key = Key::<Customer>::new(secret.as_bytes()).unwrap();
-    for id in [i64::MIN, -1, 0, 1, 1 << 53, i64::MAX] {
-        let public = key.hide(Id::new(id)).to_string().to_uppercase();
-        program += &format!("assert reveal(' {public}', b'{secret}') == {id}\n");
-    }
-    assert!(
-        Command::new("python3")
-            .args(["-c", &program])
-            .status()
-            .unwrap()
-            .success()
-    );
 }
 
 fn shop() -> (Postgres, PgPool) {

@@ -147,13 +147,17 @@ pub(crate) fn unprivileged(program: impl AsRef<std::ffi::OsStr>, folder: &Folder
 }
 
 /// What a command prints. It must succeed.
-pub(crate) fn output(command: &mut Command) -> String {
+pub fn output(command: &mut Command) -> String {
     let output = command
         .output()
         .unwrap_or_else(|error| missing(command, &error));
-    let (stdout, stderr) = (output.stdout, String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success(), "{command:?} failed: {stderr}");
-    String::from_utf8(stdout).unwrap().trim().into()
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success(),
+        "{command:?} failed: {stderr}{stdout}"
+    );
+    stdout.trim().into()
 }
 
 fn missing(command: &Command, error: &std::io::Error) -> ! {

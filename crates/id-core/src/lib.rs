@@ -39,7 +39,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use external::{ExternalConfig, ExternalIds, ExternalSource};
 pub use generator::IdGenerator;
 pub use hilo::{HiLo, HiLoConfig, LocalHiLo, Recovery};
-pub use keyed::{Keyable, Keyed, KeyedConfig};
+pub use keyed::{CounterKey, Keyable, Keyed, KeyedConfig};
 pub use model::{Alteration, Field, IntegerType, Layout, Parts, Scheme};
 pub use refill::Refill;
 pub use sequence::{Sequence, SequenceConfig};

@@ -1,6 +1,6 @@
 //! A blocking counter for each key.
 
-use id_core::{Keyable, KeyedConfig, Result, Stats};
+use id_core::{CounterKey, Keyable, KeyedConfig, Result, Stats};
 
 use crate::{Blocking, Store};
 
@@ -12,9 +12,9 @@ use crate::{Blocking, Store};
 ///
 /// let config = SequenceConfig::new("order-no").create_if_missing(true);
 /// let numbers = Keyed::new(Store::new(MemoryStore::new())?, config).capacity(100);
-/// assert_eq!(numbers.get("acme")?.next_value()?, 1);
-/// assert_eq!(numbers.get("acme")?.next_value()?, 2);
-/// assert_eq!(numbers.create("zeta")?.name(), "order-no/zeta");
+/// assert_eq!(numbers.get(7)?.next_value()?, 1);
+/// assert_eq!(numbers.get(7)?.next_value()?, 2);
+/// assert_eq!(numbers.create((2026, 8))?.name(), "order-no/2026/8");
 /// # Ok::<_, id_sync::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -49,17 +49,18 @@ impl<G: Keyable> Keyed<Blocking<G>> {
     ///
     /// # Errors
     /// As for [`id_core::Keyed::get`].
-    pub fn get(&self, key: &str) -> Result<Blocking<G>> {
-        if let Some(handle) = self.try_get(key) {
+    pub fn get(&self, key: impl CounterKey) -> Result<Blocking<G>> {
+        let key = key.key_text();
+        if let Some(handle) = self.try_get(&key) {
             return Ok(handle);
         }
-        let key = key.to_owned();
+        let key = key.into_owned();
         let handle = self.0.run(|it| async move { it.get(&key).await })?;
         Ok(self.0.beside(handle))
     }
 
     /// The handle for `key`, if it is open. This never waits.
-    pub fn try_get(&self, key: &str) -> Option<Blocking<G>> {
+    pub fn try_get(&self, key: impl CounterKey) -> Option<Blocking<G>> {
         Some(self.0.beside(self.0.inner.try_get(key)?))
     }
 
@@ -67,14 +68,14 @@ impl<G: Keyable> Keyed<Blocking<G>> {
     ///
     /// # Errors
     /// As for [`id_core::Keyed::create`].
-    pub fn create(&self, key: &str) -> Result<Blocking<G>> {
-        let key = key.to_owned();
+    pub fn create(&self, key: impl CounterKey) -> Result<Blocking<G>> {
+        let key = key.key_text().into_owned();
         let handle = self.0.run(|it| async move { it.create(&key).await })?;
         Ok(self.0.beside(handle))
     }
 
     /// Forgets the handle for `key`, as [`id_core::Keyed::remove`] does.
-    pub fn remove(&self, key: &str) -> bool {
+    pub fn remove(&self, key: impl CounterKey) -> bool {
         self.0.inner.remove(key)
     }
 

@@ -11,7 +11,7 @@ use crate::value_traits::value_traits;
 use crate::{Error, Id, Numbers, Prefix, PublicId};
 
 /// The key of a `T` that hides itself: it is the number to every database library, and a text such
-/// as `ord_ecj6thj3tt3ea` to serde, `Display`, `FromStr` and OpenAPI. `Debug` shows the number.
+/// as `ord_ecj6thj3tt3ea` to serde, `Display`, `FromStr` and OpenAPI. `Debug` shows both.
 ///
 /// The text is that of a [`PublicId`], under the installed [`Secret`](crate::Secret). It is not
 /// access control: every well-formed text stands for some ID.
@@ -24,13 +24,13 @@ use crate::{Error, Id, Numbers, Prefix, PublicId};
 ///
 /// let id: HiddenId<Order> = "ord_ecj6thj3tt3ea".parse()?;
 /// assert_eq!(id.get(), 1);
-/// assert_eq!(format!("{id} is {id:?}"), "ord_ecj6thj3tt3ea is HiddenId(1)");
+/// assert_eq!(format!("{id:?}"), "HiddenId(1, ord_ecj6thj3tt3ea)");
 /// # Ok::<(), id_types::Error>(())
 /// ```
 ///
 /// # Panics
 /// `Display` panics if no secret is installed, or the type's prefix is not valid. Reading and serde
-/// give an error.
+/// give an error, and `Debug` shows only the number.
 #[cfg_attr(
     feature = "diesel-2",
     derive(diesel::expression::AsExpression, diesel::deserialize::FromSqlRow),
@@ -86,6 +86,13 @@ pub(crate) fn writes_numbers() -> bool {
     installed().is_ok_and(|secret| secret.numbers() == Numbers::Write)
 }
 
+/// The ID 0, as for an `i64`. `#[serde(skip_deserializing)]` needs it.
+impl<T> Default for HiddenId<T> {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
 impl<T> From<i64> for HiddenId<T> {
     fn from(number: i64) -> Self {
         Self::new(number)
@@ -123,9 +130,12 @@ impl<T: Prefix> fmt::Display for HiddenId<T> {
     }
 }
 
-impl<T> fmt::Debug for HiddenId<T> {
+impl<T: Prefix> fmt::Debug for HiddenId<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HiddenId({})", self.number)
+        match self.text() {
+            Ok(text) => write!(f, "HiddenId({}, {text})", self.number),
+            Err(_) => write!(f, "HiddenId({})", self.number),
+        }
     }
 }
 

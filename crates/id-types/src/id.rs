@@ -61,6 +61,13 @@ impl<T> Id<T> {
     }
 }
 
+/// The ID 0, as for an `i64`. `#[serde(skip_deserializing)]` needs it.
+impl<T> Default for Id<T> {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
 /// sqlx's query macros need this to fill a field from a column.
 impl<T> From<i64> for Id<T> {
     fn from(number: i64) -> Self {

@@ -55,7 +55,10 @@ fn assert_reads_both_forms() {
 #[test]
 fn by_default_only_the_public_text_is_written_and_read() {
     Secret::new(SECRET).unwrap().install().unwrap();
-    assert_eq!(format!("{ONE:>18} {ONE:?}"), format!(" {TEXT} HiddenId(1)"));
+    assert_eq!(
+        format!("{ONE:>18} {ONE:?}"),
+        format!(" {TEXT} HiddenId(1, {TEXT})")
+    );
     assert_eq!(serde_json::to_string(&ONE).unwrap(), JSON);
     assert_eq!(read_json(JSON), Ok(ONE));
     assert_eq!(" ORD_ECJ6THJ3TT3EA\r\n".parse(), Ok(ONE));
@@ -87,6 +90,7 @@ fn the_first_deploy_writes_numbers_and_reads_both() {
         install(Numbers::Write).unwrap();
         assert_eq!(ONE.to_string(), "1");
         assert_eq!(serde_json::to_string(&ONE).unwrap(), "1");
+        assert_eq!(format!("{ONE:?}"), format!("HiddenId(1, {TEXT})"));
         assert_reads_both_forms();
     });
 }
@@ -114,6 +118,7 @@ fn with_no_secret_nothing_is_written_or_read() {
         assert_eq!(serde_json::to_string(&ONE).unwrap_err().to_string(), words);
         let panic = panic::catch_unwind(|| ONE.to_string()).unwrap_err();
         assert_eq!(panic.downcast_ref(), Some(&words));
+        assert_eq!(format!("{ONE:?}"), "HiddenId(1)");
     });
 }
 
@@ -149,7 +154,7 @@ fn each_prefix_has_the_text_of_its_own_key() {
 }
 
 #[test]
-fn a_bad_prefix_is_an_error_in_serde() {
+fn a_bad_prefix_is_an_error_in_serde_and_no_panic_in_debug() {
     struct TooLong;
     impl Prefix for TooLong {
         const PREFIX: &'static str = "abcdefghijklmnopq";
@@ -157,6 +162,13 @@ fn a_bad_prefix_is_an_error_in_serde() {
     install(Numbers::Refuse).unwrap();
     let error = serde_json::to_string(&HiddenId::<TooLong>::new(1)).unwrap_err();
     assert!(error.to_string().contains("must be 1 to 16"), "{error}");
+    assert_eq!(format!("{:?}", HiddenId::<TooLong>::new(1)), "HiddenId(1)");
+}
+
+#[test]
+fn a_field_that_serde_skips_is_0() {
+    assert_eq!(HiddenId::<Order>::default().get(), 0);
+    assert_eq!(Id::<Order>::default().get(), 0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::thread;
 
 use axum::extract::{Path, State};
 use axum::{Json, Router, routing};
-use integration_tests::{Postgres, Watchdog};
+use integration_tests::{Postgres, Watchdog, openapi_errors};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use sqlx::PgPool;
@@ -49,7 +49,7 @@ fn database() -> Postgres {
     let postgres = Postgres::start("");
     postgres.sql(include_str!("../schema.sql"));
     postgres.sql(
-        "CREATE ROLE app LOGIN PASSWORD 'app'; GRANT SELECT, INSERT ON orders, lines TO app;
+        "CREATE ROLE app LOGIN PASSWORD 'app'; GRANT SELECT, INSERT ON orders, lines, known_ids TO app;
          GRANT USAGE ON orders_id_seq, lines_id_seq TO app",
     );
     let page = include_str!("../../../docs/many-counters.md");
@@ -124,12 +124,15 @@ fn it_serves_beside_a_writer_that_uses_the_columns_default() {
     }
 
     let api = json_of(get(address, "/openapi.json"));
-    let row = &api["components"]["schemas"]["OrderRow"];
+    assert_eq!(openapi_errors(&api.to_string()), "");
+    let field = &api["components"]["schemas"]["OrderRow"]["properties"]["id"];
+    let field = api.pointer(&field["$ref"].as_str().unwrap()[1..]).unwrap();
     let parameter = &api["paths"]["/tenants/{tenant}/orders/{order}"]["get"]["parameters"][1];
-    for schema in [&row["properties"]["id"], &parameter["schema"]] {
-        let pointer = schema["$ref"].as_str().unwrap().trim_start_matches('#');
-        let pattern = &api.pointer(pointer).unwrap()["pattern"];
-        assert!(pattern.as_str().unwrap().starts_with("^ord_"), "{api}");
+    for schema in [field, &parameter["schema"]] {
+        assert!(
+            schema["pattern"].as_str().unwrap().starts_with("^ord_"),
+            "{api}"
+        );
     }
 
     thread::scope(|scope| {
@@ -160,12 +163,15 @@ fn it_serves_beside_a_writer_that_uses_the_columns_default() {
 #[test]
 fn it_does_not_start_with_another_secret_and_does_not_print_it() {
     let postgres = database();
+    // In the first deploy an ID displays as its number, which must not be what is kept.
+    Service::start(command(&postgres).env("ID_NUMBERS", "write")).stop();
     let mut service = command(&postgres);
     service.env("PUBLIC_ID_SECRET", "the secret of staging");
     let output = service.output().unwrap();
     let printed = String::from_utf8_lossy(&output.stderr);
-    assert!(printed.contains("is not the right one"), "{printed}");
+    assert!(printed.contains("have another secret"), "{printed}");
     assert!(!printed.contains("staging") && !output.status.success());
+    Service::start(&mut command(&postgres)).stop();
 }
 
 /// The service as it was before this library came in: its IDs are plain numbers.

@@ -1,6 +1,7 @@
 //! One counter for each key, opened on demand.
 
 mod cache;
+mod key;
 mod keyable;
 
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::OnceCell;
 
 use self::cache::HandleCache;
+pub use self::key::CounterKey;
 pub use self::keyable::{Keyable, KeyedConfig};
 use crate::config::Config;
 use crate::counter::open;
@@ -19,9 +21,9 @@ use crate::{Error, ErrorKind, HiSource, Result, Stats};
 
 /// A [`Sequence`](crate::Sequence) or a [`HiLo`](crate::HiLo) for each key, such as a tenant or a year.
 ///
-/// The key `2026/acme` under a config named `order-no` is the counter `order-no/2026/acme`. A
-/// number that starts again each year has the year in its key, so nothing is ever reset. Keys are
-/// exact: letter case and spaces count. Clones share the open handles.
+/// The [key](CounterKey) `(2026, 7)` under a config named `order-no` is the counter
+/// `order-no/2026/7`. A number that starts again each year has the year in its key, so nothing is
+/// ever reset. Text is exact: letter case and spaces count. Clones share the open handles.
 ///
 /// ```
 /// use id_core::{Keyed, MemoryStore, SequenceConfig};
@@ -30,9 +32,9 @@ use crate::{Error, ErrorKind, HiSource, Result, Stats};
 /// # async fn main() -> id_core::Result<()> {
 /// let config = SequenceConfig::new("order-no").create_if_missing(true);
 /// let numbers = Keyed::new(MemoryStore::new(), config);
-/// assert_eq!(numbers.get("2026/acme").await?.next_value().await?, 1);
-/// assert_eq!(numbers.get("2026/acme").await?.next_value().await?, 2);
-/// assert_eq!(numbers.get("2026/zeta").await?.next_value().await?, 1);
+/// assert_eq!(numbers.get((2026, 7)).await?.next_value().await?, 1);
+/// assert_eq!(numbers.get((2026, 7)).await?.next_value().await?, 2);
+/// assert_eq!(numbers.get((2026, 8)).await?.next_value().await?, 1);
 /// # Ok(())
 /// # }
 /// ```
@@ -84,18 +86,19 @@ impl<G: Keyable> Keyed<G> {
     /// # Cancel safety
     /// Safe to drop and to repeat.
     #[inline]
-    pub async fn get(&self, key: &str) -> Result<G> {
-        match self.try_get(key) {
+    pub async fn get(&self, key: impl CounterKey) -> Result<G> {
+        let key = key.key_text();
+        match self.0.handles.get(&key) {
             Some(handle) => Ok(handle),
             // Boxed, to keep the caller's future small.
-            None => (Box::pin(self.open(key)).await).inspect_err(|_| self.0.handles.count_error()),
+            None => (Box::pin(self.open(&key)).await).inspect_err(|_| self.0.handles.count_error()),
         }
     }
 
     /// The handle for `key`, if it is open. This never waits.
     #[inline]
-    pub fn try_get(&self, key: &str) -> Option<G> {
-        self.0.handles.get(key)
+    pub fn try_get(&self, key: impl CounterKey) -> Option<G> {
+        self.0.handles.get(&key.key_text())
     }
 
     /// Creates the counter for `key`. On a guarded store, `get` never creates a Sequence, because a
@@ -112,13 +115,14 @@ impl<G: Keyable> Keyed<G> {
     /// # async fn main() -> id_core::Result<()> {
     /// # let store = id_core::MemoryStore::new();
     /// let numbers = id_core::Keyed::new(store, id_core::SequenceConfig::new("order-no"));
-    /// assert!(numbers.get("acme").await.is_err());
-    /// numbers.create("acme").await?;
-    /// assert_eq!(numbers.get("acme").await?.name(), "order-no/acme");
+    /// assert!(numbers.get(7).await.is_err());
+    /// numbers.create(7).await?;
+    /// assert_eq!(numbers.get(7).await?.name(), "order-no/7");
     /// # Ok(())
     /// # }
     /// ```
-    pub async fn create(&self, key: &str) -> Result<G> {
+    pub async fn create(&self, key: impl CounterKey) -> Result<G> {
+        let key = &*key.key_text();
         let handles = &self.0.handles;
         let created = open::create::<G>(Arc::clone(&self.0.store), self.config_for(key)?).await;
         match &created {
@@ -136,8 +140,8 @@ impl<G: Keyable> Keyed<G> {
     /// and the next [`get`](Self::get) opens it again.
     ///
     /// What the handle had reserved is a gap. Whoever still holds it can go on drawing from it.
-    pub fn remove(&self, key: &str) -> bool {
-        self.0.handles.remove(key)
+    pub fn remove(&self, key: impl CounterKey) -> bool {
+        self.0.handles.remove(&key.key_text())
     }
 
     /// Resolves if a new key could be drawn from. It is for a readiness check, and asks the store

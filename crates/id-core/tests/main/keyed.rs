@@ -30,6 +30,24 @@ async fn next(keyed: &Keyed<Sequence>, key: impl ToString) -> i64 {
         .unwrap()
 }
 
+#[tokio::test]
+async fn a_key_names_the_counter_that_its_text_does() {
+    async fn name(key: impl id_core::CounterKey + Send + 'static) -> String {
+        let keyed = Keyed::new(MemoryStore::new(), numbers());
+        let opened = tokio::spawn(async move { keyed.get(key).await });
+        opened.await.unwrap().unwrap().name().into()
+    }
+    assert_eq!(name(-7).await, "no/-7");
+    assert_eq!(name(u64::MAX).await, "no/18446744073709551615");
+    assert_eq!(name("2026/acme").await, "no/2026/acme");
+    assert_eq!(name((2026_u16, "acme")).await, "no/2026/acme");
+    assert_eq!(name((1, 23, 4, 5)).await, "no/1/23/4/5");
+
+    let keyed = Keyed::new(MemoryStore::new(), numbers());
+    keyed.create(&Arc::<str>::from("acme")).await.unwrap();
+    assert!(keyed.try_get(&String::from("acme")).is_some());
+}
+
 #[tokio::test(start_paused = true)]
 async fn many_callers_share_one_opening_and_its_error_is_not_kept() {
     let store = faulty_store();

@@ -9,7 +9,7 @@ use diesel::serialize::{self, Output, ToSql};
 use diesel::sql_types::{BigInt, Integer};
 
 use super::narrow::narrow;
-use crate::{HiddenId, Id};
+use crate::{HiddenId, Id, Prefix};
 
 /// The low half of a number that fits it. A backend may keep what it is given until the query is
 /// sent, so this must borrow from the ID.
@@ -29,8 +29,8 @@ fn is_sqlite<DB>() -> bool {
 }
 
 macro_rules! column {
-    ($id:ident) => {
-        impl<T, DB: Backend> ToSql<BigInt, DB> for $id<T>
+    ($id:ident $(: $bound:ident)?) => {
+        impl<T $(: $bound)?, DB: Backend> ToSql<BigInt, DB> for $id<T>
         where
             i64: ToSql<BigInt, DB>,
         {
@@ -48,7 +48,7 @@ macro_rules! column {
             }
         }
 
-        impl<T, DB: Backend> ToSql<Integer, DB> for $id<T>
+        impl<T $(: $bound)?, DB: Backend> ToSql<Integer, DB> for $id<T>
         where
             i32: ToSql<Integer, DB>,
         {
@@ -73,4 +73,4 @@ macro_rules! column {
     };
 }
 column!(Id);
-column!(HiddenId);
+column!(HiddenId: Prefix);

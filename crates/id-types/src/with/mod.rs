@@ -1,5 +1,7 @@
 //! Support for other libraries, one to a file. Each is written once, for `Id` and `HiddenId`.
 
+#[cfg(feature = "async-graphql-7")]
+mod async_graphql;
 #[cfg(feature = "diesel-2")]
 mod diesel;
 #[cfg(any(feature = "diesel-2", feature = "tokio-postgres-0_7"))]
@@ -18,5 +20,7 @@ mod serde;
 mod sqlx;
 #[cfg(feature = "tokio-postgres-0_7")]
 mod tokio_postgres;
+#[cfg(feature = "ts-rs-12")]
+mod ts_rs;
 #[cfg(any(feature = "utoipa-5", feature = "utoipa-6"))]
 mod utoipa;

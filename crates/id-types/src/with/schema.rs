@@ -1,7 +1,7 @@
 //! What serde writes for each type, for the libraries that describe JSON.
 
-use crate::secret::installed;
-use crate::{HiddenId, Id, Numbers, Prefix, PublicId};
+use super::serde::reads_numbers;
+use crate::{HiddenId, Id, Prefix, PublicId};
 
 /// A string that matches `pattern`, or also an integer.
 pub(super) struct Shape {
@@ -54,7 +54,7 @@ impl<T: Prefix> HasShape for HiddenId<T> {
     /// While numbers are being phased out, a client may send either form, and may get either.
     fn shape() -> Shape {
         Shape {
-            may_be_integer: installed().is_ok_and(|secret| secret.numbers() != Numbers::Refuse),
+            may_be_integer: reads_numbers(),
             ..PublicId::<T>::shape()
         }
     }

@@ -1,9 +1,10 @@
-//! An ID as SeaORM's `i64`: a column, a primary key or a foreign key.
+//! An ID as SeaORM's `i64`: a column, a primary key, a foreign key or an array's element.
 
+use sea_orm::sea_query::postgres_array::NotU8;
 use sea_orm::sea_query::{ArrayType, ColumnType, Nullable, ValueType, ValueTypeErr};
 use sea_orm::{
     ActiveValue, ColIdx, DbErr, IntoActiveValue, QueryResult, TryFromU64, TryGetError, TryGetable,
-    Value,
+    TryGetableArray, Value,
 };
 
 use crate::{HiddenId, Id};
@@ -22,6 +23,14 @@ fn read(row: &QueryResult, column: impl ColIdx) -> Result<i64, TryGetError> {
     Ok(i64::try_from_u64(unsigned)?)
 }
 
+/// The same for an array, which only PostgreSQL has.
+fn read_array(row: &QueryResult, column: impl ColIdx) -> Result<Vec<i64>, TryGetError> {
+    Vec::try_get_by(row, column).or_else(|error| {
+        let narrow = Vec::<i32>::try_get_by(row, column).map_err(|_| error)?;
+        Ok(narrow.into_iter().map(i64::from).collect())
+    })
+}
+
 macro_rules! column {
     ($id:ident) => {
         impl<T> From<$id<T>> for Value {
@@ -33,6 +42,20 @@ macro_rules! column {
         impl<T> TryGetable for $id<T> {
             fn try_get_by<I: ColIdx>(row: &QueryResult, column: I) -> Result<Self, TryGetError> {
                 read(row, column).map(Self::new)
+            }
+        }
+
+        impl<T> NotU8 for $id<T> {}
+
+        impl<T> TryGetableArray for $id<T> {
+            fn try_get_by<I: ColIdx>(
+                row: &QueryResult,
+                column: I,
+            ) -> Result<Vec<Self>, TryGetError> {
+                Ok(read_array(row, column)?
+                    .into_iter()
+                    .map(Self::new)
+                    .collect())
             }
         }
 

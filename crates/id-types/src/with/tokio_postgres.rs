@@ -6,13 +6,13 @@ use bytes::BytesMut;
 use postgres_types::{FromSql, IsNull, ToSql, Type, accepts, to_sql_checked};
 
 use super::narrow::narrow;
-use crate::{HiddenId, Id};
+use crate::{HiddenId, Id, Prefix};
 
 type BoxedError = Box<dyn Error + Send + Sync>;
 
 macro_rules! column {
-    ($id:ident) => {
-        impl<T> ToSql for $id<T> {
+    ($id:ident $(: $bound:ident)?) => {
+        impl<T $(: $bound)?> ToSql for $id<T> {
             fn to_sql(&self, column: &Type, buffer: &mut BytesMut) -> Result<IsNull, BoxedError> {
                 if *column == Type::INT4 {
                     return narrow(self.number)?.to_sql(column, buffer);
@@ -37,4 +37,4 @@ macro_rules! column {
     };
 }
 column!(Id);
-column!(HiddenId);
+column!(HiddenId: Prefix);

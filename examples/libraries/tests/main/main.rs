@@ -4,12 +4,22 @@
 mod diesel_page;
 mod drivers;
 mod in_diesel;
+mod in_graphql;
 mod in_sea_orm;
+mod in_serde_formats;
+mod keyed;
+mod openapi;
+mod ports;
 mod schemas;
 mod sea_orm_page;
 mod sources;
+mod sql_port;
 
-use integration_tests::Postgres;
+use std::process::Command;
+use std::{env, thread};
+
+use id_types::{Numbers, Secret};
+use integration_tests::{Postgres, output};
 
 id_types::entity!(pub Order, "ord");
 
@@ -17,6 +27,37 @@ id_types::entity!(pub Order, "ord");
 const LARGEST_INT: i64 = i32::MAX as i64;
 
 const SECRET: &str = "0123456789abcdef";
+
+/// The public ID of order 1.
+const ORDER_1: &str = "ord_ecj6thj3tt3ea";
+
+/// Runs a test under the secret of each of the three deploys. A process has one secret, so the
+/// calling test is run again in a new process for each of the first two.
+fn in_each_deploy(test: impl FnOnce(Numbers)) {
+    let numbers = match env::var("NUMBERS").as_deref() {
+        Ok("write") => Numbers::Write,
+        Ok("read") => Numbers::Read,
+        _ => Numbers::Refuse,
+    };
+    let secret = Secret::new(SECRET).unwrap();
+    secret.numbers(numbers).install().unwrap();
+    test(numbers);
+    if numbers == Numbers::Refuse {
+        for numbers in ["write", "read"] {
+            let mut again = Command::new(env::current_exe().unwrap());
+            again.args(["--exact", thread::current().name().unwrap()]);
+            let printed = output(again.env("NUMBERS", numbers));
+            assert!(printed.contains("ok. 1 passed"), "{printed}");
+        }
+    }
+}
+
+fn block_on<F: Future>(future: F) -> F::Output {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    runtime.unwrap().block_on(future)
+}
 
 /// Two tables of one shape, with 64-bit and 32-bit keys.
 const TABLES: &str = "

@@ -1,12 +1,11 @@
 //! Each library's schema against what serde writes, by a real validator.
 
-use std::process::Command;
-
-use id_types::{HiddenId, Id, Key, Numbers, PublicId, Secret};
+use id_types::{HiddenId, Id, Key, Numbers, PublicId};
+use integration_tests::compile_typescript;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Order, SECRET};
+use crate::{Order, SECRET, in_each_deploy};
 
 id_types::entity!(Customer, "cus");
 
@@ -71,6 +70,12 @@ mod in_schemars {
     row!(schemars::JsonSchema);
 }
 
+mod in_ts_rs {
+    use super::*;
+
+    row!(ts_rs::TS);
+}
+
 fn check(schema: Value, written: fn(i64) -> Value, numbers: Numbers) {
     let mut compiler = boon::Compiler::new();
     compiler.add_resource("urn:row", schema.clone()).unwrap();
@@ -98,29 +103,33 @@ fn check(schema: Value, written: fn(i64) -> Value, numbers: Numbers) {
 
 #[test]
 fn each_accepts_what_serde_writes() {
-    let numbers = match std::env::var("NUMBERS").as_deref() {
-        Ok("write") => Numbers::Write,
-        Ok("read") => Numbers::Read,
-        _ => Numbers::Refuse,
-    };
-    let secret = Secret::new(SECRET).unwrap();
-    secret.numbers(numbers).install().unwrap();
-    check(in_utoipa_5::schema(), in_utoipa_5::written, numbers);
-    check(in_utoipa_6::schema(), in_utoipa_6::written, numbers);
-    let schema = schemars::schema_for!(in_schemars::Row);
-    check(schema.into(), in_schemars::written, numbers);
+    in_each_deploy(|numbers| {
+        check(in_utoipa_5::schema(), in_utoipa_5::written, numbers);
+        check(in_utoipa_6::schema(), in_utoipa_6::written, numbers);
+        let schema = schemars::schema_for!(in_schemars::Row);
+        check(schema.into(), in_schemars::written, numbers);
+    });
 }
 
-/// A process has one secret, so each setting gets a process.
 #[test]
-fn also_while_numbers_are_phased_out() {
-    for numbers in ["write", "read"] {
-        let output = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", "schemas::each_accepts_what_serde_writes"])
-            .env("NUMBERS", numbers)
-            .output()
-            .unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        assert!(printed.contains("ok. 1 passed"), "{printed}");
-    }
+fn ts_rs_declares_what_serde_writes() {
+    in_each_deploy(|numbers| {
+        let declaration =
+            <in_ts_rs::Row as ts_rs::TS>::export_to_string(&ts_rs::Config::new()).unwrap();
+        assert_eq!(
+            declaration.contains("number"),
+            numbers != Numbers::Refuse,
+            "{declaration}"
+        );
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("row.ts");
+        let row = in_ts_rs::written(1);
+        let program = format!(
+            "{declaration} const row: Row = {row};
+             // @ts-expect-error
+             row.plain = 1;"
+        );
+        std::fs::write(&file, program).unwrap();
+        compile_typescript(&[&file], folder.path());
+    });
 }
