@@ -135,21 +135,22 @@ BEGIN
     RETURN (x << 32) | y;
 END $$;
 
--- The first load makes the table, and takes back what PUBLIC and any default privileges were given.
+-- Takes back what PUBLIC and any default privileges were given, at the first load or after a restore without privileges.
 DO $$
 DECLARE
     grantee text;
 BEGIN
-    IF to_regclass('public_ids.keys') IS NOT NULL THEN
+    IF to_regclass('public_ids.keys') IS NULL THEN
+        CREATE TABLE public_ids.keys (
+            is_only_row boolean PRIMARY KEY CHECK (is_only_row),
+            inner_key   bytea NOT NULL,
+            outer_key   bytea NOT NULL
+        );
+        -- With no policy, this hides the row from pg_read_all_data too, and from a grant on all tables.
+        ALTER TABLE public_ids.keys ENABLE ROW LEVEL SECURITY;
+    ELSIF NOT EXISTS (SELECT FROM pg_proc WHERE pronamespace = 'public_ids'::regnamespace AND proacl IS NULL) THEN
         RETURN;
     END IF;
-    CREATE TABLE public_ids.keys (
-        is_only_row boolean PRIMARY KEY CHECK (is_only_row),
-        inner_key   bytea NOT NULL,
-        outer_key   bytea NOT NULL
-    );
-    -- With no policy, this hides the row from pg_read_all_data too, and from a grant on all tables.
-    ALTER TABLE public_ids.keys ENABLE ROW LEVEL SECURITY;
     FOR grantee IN SELECT 'PUBLIC' UNION SELECT quote_ident(role.rolname)
         FROM pg_default_acl, aclexplode(defaclacl) AS given, pg_roles AS role
         WHERE role.oid = given.grantee AND role.rolname <> current_user

@@ -22,7 +22,11 @@ export class Key {
   readonly #roundKeys: number[] = [];
 
   constructor(secret: Uint8Array, prefix: string) {
-    if (Buffer.byteLength(secret) < 16) {
+    // Node's own error would show the value.
+    if (!(secret instanceof Uint8Array)) {
+      throw new TypeError("the secret for public IDs must be bytes, so pass text through Buffer.from");
+    }
+    if (secret.length < 16) {
       throw new Error("the secret for public IDs must have at least 16 bytes");
     }
     if (typeof prefix !== "string" || !/^[a-z0-9]{1,16}$/.test(prefix)) {

@@ -24,7 +24,7 @@ pub async fn prepare(
     let order_ids = ids.draw(baskets.len()).await?;
     let line_count = baskets.iter().map(Vec::len).sum();
     let mut line_ids = ids.draw(line_count).await?.into_iter();
-    let counter = ids.numbers.get(&format!("{year}/{tenant}")).await?;
+    let counter = ids.numbers.get((year, tenant)).await?;
     let numbers = counter.next_range(baskets.len()).await?;
 
     let parts = order_ids.into_iter().zip(numbers).zip(baskets);

@@ -1,6 +1,6 @@
 // Prints what the TypeScript port gives for each call in a JSON file.
 
-import { strictEqual } from "node:assert";
+import { strictEqual, throws } from "node:assert";
 import { readFileSync } from "node:fs";
 import { inspect } from "node:util";
 
@@ -17,6 +17,8 @@ function answer(call: Call): { Ok: string } | { Err: string } {
     return { Err: (error as Error).message };
   }
 }
+
+throws(() => new Key(1234567890123456 as never, "ord"), /^\D*must be bytes\D*$/);
 
 const calls: Call[] = JSON.parse(readFileSync(process.argv[2]!, "utf8"));
 console.log(JSON.stringify(calls.map(answer)));

@@ -167,7 +167,8 @@ fn it_does_not_start_with_another_secret_and_does_not_print_it() {
     Service::start(command(&postgres).env("ID_NUMBERS", "write")).stop();
     let mut service = command(&postgres);
     service.env("PUBLIC_ID_SECRET", "the secret of staging");
-    let output = service.output().unwrap();
+    // With no address it ends even if it accepts the secret.
+    let output = service.env("ADDRESS", "").output().unwrap();
     let printed = String::from_utf8_lossy(&output.stderr);
     assert!(printed.contains("have another secret"), "{printed}");
     assert!(!printed.contains("staging") && !output.status.success());

@@ -54,7 +54,7 @@ fn a_look_up_and_a_join_use_the_index() {
     );
     assert!(set_up(&server, SECRET).status.success());
     server.sql(block("GRANT EXECUTE"));
-    server.sql("INSERT INTO webhooks SELECT jsonb_build_object('order', public_ids.hide('ord', 1)); ANALYZE");
+    server.sql("INSERT INTO webhooks SELECT jsonb_build_object('order', id) FROM unnest(ARRAY[public_ids.hide('ord', 1), '42', NULL]) AS id; ANALYZE");
 
     let queries = Vec::from_iter(block("FROM orders").split_inclusive(";\n"));
     assert_eq!(queries.len(), 2);
@@ -159,4 +159,18 @@ fn the_manuals_commands_take_any_secret_and_no_log_or_error_shows_it() {
             "{printed}"
         );
     }
+}
+
+#[test]
+fn a_load_takes_back_what_a_restore_without_privileges_gave() {
+    let server = Postgres::start("");
+    server.sql(PORT);
+    server.sql("CREATE ROLE analyst IN ROLE pg_read_all_data");
+    let folder = tempfile::tempdir().unwrap();
+    let dump = folder.path().join("dump").display().to_string();
+    server.client("pg_dump", &["--format=custom", "--file", &dump]);
+    server.client("pg_restore", &["--clean", "--no-privileges", &dump]);
+    assert!(set_up(&server, SECRET).status.success());
+    let printed = as_role(&server, "analyst", "SELECT public_ids.hide('ord', 1)");
+    assert!(printed.contains("permission denied"), "{printed}");
 }
