@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use integration_tests::Postgres;
+use integration_tests::{Postgres, code_blocks};
 use sqlx::PgPool;
 
 fn root() -> PathBuf {
@@ -21,14 +21,6 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
-}
-
-fn blocks(language: &str) -> Vec<String> {
-    let text = String::from_iter(pages().into_iter().map(|(_, text)| text));
-    let blocks = text
-        .split("```")
-        .filter_map(|part| part.strip_prefix(language)?.strip_prefix('\n'));
-    blocks.map(String::from).collect()
 }
 
 /// The Rust files under `folder` that are tests or examples.
@@ -56,10 +48,11 @@ fn every_block_that_doctests_ignore_is_in_a_test_or_an_example() {
     let files = tests_and_examples(&root(), false);
     let code = files.iter().map(|file| fs::read_to_string(file).unwrap());
     let code = trimmed(&String::from_iter(code));
-    let ignored = blocks("rust,ignore");
+    let manual = String::from_iter(pages().into_iter().map(|(_, text)| text));
+    let ignored = code_blocks(&manual, "rust,ignore");
     assert!(!ignored.is_empty());
     for block in ignored {
-        assert!(code.contains(&trimmed(&block)), "{block}");
+        assert!(code.contains(&trimmed(block)), "{block}");
     }
 }
 

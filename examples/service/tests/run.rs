@@ -7,7 +7,7 @@ use std::thread;
 
 use axum::extract::{Path, State};
 use axum::{Json, Router, routing};
-use integration_tests::{Postgres, Watchdog, openapi_errors};
+use integration_tests::{Postgres, Watchdog, code_blocks, openapi_errors};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use sqlx::PgPool;
@@ -53,8 +53,7 @@ fn database() -> Postgres {
          GRANT USAGE ON orders_id_seq, lines_id_seq TO app",
     );
     let page = include_str!("../../../docs/many-counters.md");
-    let mut blocks = page.split("```");
-    postgres.sql(blocks.find_map(|block| block.strip_prefix("sql")).unwrap());
+    postgres.sql(code_blocks(page, "sql")[0]);
     postgres
 }
 

@@ -3,14 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use integration_tests::{Postgres, Redis};
+use integration_tests::{Postgres, Redis, code_blocks};
 use tempfile::TempDir;
 
 fn sessions(page: &str) -> Vec<&str> {
-    let sessions = Vec::from_iter(
-        page.split("```")
-            .filter_map(|block| block.strip_prefix("console\n")),
-    );
+    let sessions = code_blocks(page, "console");
     assert!(!sessions.is_empty());
     sessions
 }
@@ -74,8 +71,7 @@ fn seeding_goes_past_the_largest_number_even_if_it_is_stored_as_text() {
     postgres.sql(
         "CREATE TABLE orders AS SELECT 'acme' AS tenant, generate_series(1, 122)::text AS order_no",
     );
-    let mut blocks = include_str!("../../../../docs/many-counters.md").split("```");
-    let script = blocks.find_map(|block| block.strip_prefix("sh\n")).unwrap();
+    let script = code_blocks(include_str!("../../../../docs/many-counters.md"), "sh")[0];
     let seeded = shell(script, &folder)
         .env("DATABASE_URL", postgres.url())
         .output()

@@ -4,25 +4,24 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use id_types::Secret;
-use integration_tests::{Postgres, postgres_program};
+use integration_tests::{Postgres, code_blocks, postgres_program};
 
 use crate::{ORDER_1, SECRET};
 
 const PORT: &str = include_str!("../../../../ports/public_ids.sql");
 
 /// The block of the manual that has these words.
-fn block(words: &str) -> &'static str {
-    let blocks = include_str!("../../../../docs/typed-ids.md").split("```");
-    let block = blocks
-        .skip(1)
-        .step_by(2)
-        .find(|block| block.contains(words));
-    block.unwrap().split_once('\n').unwrap().1
+fn block(language: &str, words: &str) -> &'static str {
+    let blocks = code_blocks(include_str!("../../../../docs/typed-ids.md"), language);
+    blocks
+        .into_iter()
+        .find(|block| block.contains(words))
+        .unwrap()
 }
 
 fn set_up(server: &Postgres, secret: &str) -> Output {
     let mut shell = Command::new("sh");
-    shell.args(["-ec", block("set_secret")]);
+    shell.args(["-ec", block("sh", "set_secret")]);
     shell.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
     shell
         .env("DATABASE_URL", server.url())
@@ -53,10 +52,10 @@ fn a_look_up_and_a_join_use_the_index() {
          GRANT SELECT ON orders, webhooks TO support",
     );
     assert!(set_up(&server, SECRET).status.success());
-    server.sql(block("GRANT EXECUTE"));
+    server.sql(block("sql", "GRANT EXECUTE"));
     server.sql("INSERT INTO webhooks SELECT jsonb_build_object('order', id) FROM unnest(ARRAY[public_ids.hide('ord', 1), '42', NULL]) AS id; ANALYZE");
 
-    let queries = Vec::from_iter(block("FROM orders").split_inclusive(";\n"));
+    let queries = Vec::from_iter(block("sql", "FROM orders").split_inclusive(";\n"));
     assert_eq!(queries.len(), 2);
     for query in queries {
         assert_eq!(as_role(&server, "support", query), "1");

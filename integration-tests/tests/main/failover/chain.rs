@@ -1,8 +1,6 @@
 //! A primary and its asynchronous standbys, each of the one before, behind one address.
 
-use integration_tests::{MySql, Postgres, Router, SqlServer, wait_until};
-
-use crate::support::code_blocks;
+use integration_tests::{MySql, Postgres, Router, SqlServer, code_blocks, wait_until};
 
 const TABLES: &str = "CREATE TABLE blocks (id bigint PRIMARY KEY); \
      CREATE TABLE numbers (id bigint PRIMARY KEY); CREATE TABLE tenants (id bigint PRIMARY KEY); \

@@ -7,10 +7,10 @@ use id_core::store::async_trait;
 use id_core::{Durability, HiSource};
 use id_sql::{Connection, Dialect, Driver, Failure, Output, Settings, SqlStore};
 use id_store_sqlx::SqlxStore;
-use integration_tests::Postgres;
+use integration_tests::{Postgres, code_blocks};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use crate::support::{code_blocks, connect, fails, first_id, postgres_client, refuses};
+use crate::support::{connect, fails, first_id, postgres_client, refuses};
 
 /// Asserts that the audit has one finding for each of `words`, in that order.
 async fn assert_finds(url: &str, words: &[&str]) {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use id_core::ErrorKind::{NotFound, Refused, Unavailable};
 use id_core::{Keyed, Sequence, SequenceConfig, admin};
-use integration_tests::{Backend, MySql, Postgres};
+use integration_tests::{Backend, MySql, Postgres, code_blocks};
 use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
-use crate::support::{code_blocks, connect, fails};
+use crate::support::{connect, fails};
 
 const PAGE: &str = include_str!("../../../../docs/many-counters.md");
 

@@ -7,12 +7,11 @@ use futures_util::future::join_all;
 use id_core::admin::{Bulk, IfMissing};
 use id_core::{Keyed, Sequence, SequenceConfig};
 use id_store_sqlx::SqlxStore;
-use integration_tests::Postgres;
+use integration_tests::{Postgres, code_blocks};
 use sqlx::PgPool;
 
 use self::Version::{Bridge, New, Old};
 use super::bridge;
-use crate::support::code_blocks;
 
 const PAGE: &str = include_str!("../../../../docs/moving-from-an-upsert.md");
 const EXPORT: &str = "SELECT 'order-no/' || tenant AS name, last AS past FROM order_numbers";

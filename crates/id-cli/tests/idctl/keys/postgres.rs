@@ -1,6 +1,6 @@
 //! What `keys` sees on PostgreSQL.
 
-use integration_tests::{PgBouncer, Postgres};
+use integration_tests::{PgBouncer, Postgres, code_blocks};
 
 use super::{assert_row, rows, summary};
 use crate::Shell;
@@ -121,10 +121,7 @@ fn the_manual_shows_what_it_prints() {
     );
     let shell = Shell::new(Some(&postgres.url()));
     let page = include_str!("../../../../../docs/keys.md");
-    let session = page
-        .split("```")
-        .find_map(|block| block.strip_prefix("console\n"));
-    for step in session.unwrap().split("$ idctl ").skip(1) {
+    for step in code_blocks(page, "console")[0].split("$ idctl ").skip(1) {
         let (line, shown) = step.split_once('\n').unwrap();
         let output = shell.command(line).output().unwrap();
         assert_eq!(String::from_utf8(output.stdout).unwrap(), shown, "{line}");

@@ -1,0 +1,9 @@
+//! The manual's code, for the tests that run it as written.
+
+/// The page's blocks of code in this language.
+pub fn code_blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let blocks = page.split("```");
+    blocks
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
