@@ -57,7 +57,7 @@ impl<T: Prefix> Serialize for HiddenId<T> {
 
 impl<'de, T: Prefix> Deserialize<'de> for HiddenId<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        installed().map_err(Error::custom)?;
+        let numbers = installed().map_err(Error::custom)?.numbers();
         let visitor = ExpectedHidden {
             // SeaORM's `from_json` puts a 0 for each missing column into a JSON value, reads the
             // model from that, and unsets the column again.
@@ -65,7 +65,7 @@ impl<'de, T: Prefix> Deserialize<'de> for HiddenId<T> {
             entity: PhantomData,
         };
         // Asking for a string works with more deserializers, such as those of URL paths.
-        if (reads_numbers() || visitor.reads_zero) && deserializer.is_human_readable() {
+        if (numbers != Numbers::Refuse || visitor.reads_zero) && deserializer.is_human_readable() {
             deserializer.deserialize_any(visitor)
         } else {
             deserializer.deserialize_str(visitor)
