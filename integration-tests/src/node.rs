@@ -17,11 +17,11 @@ pub fn openapi_errors(document: &str) -> String {
     output(node("validate_openapi.js").arg(document))
 }
 
-/// Checks TypeScript files strictly, and writes them into `folder` as JavaScript.
-pub fn compile_typescript(files: &[&Path], folder: &Path) {
+/// Checks a TypeScript file and its imports strictly, and writes JavaScript beside each.
+pub fn compile_typescript(file: &Path) {
     // With only erasable syntax, a newer Node runs the files as they are.
     let options = "--strict --noUncheckedIndexedAccess --erasableSyntaxOnly --skipLibCheck \
-                   --target es2020 --lib es2020 --module commonjs --outDir";
+                   --target es2020 --lib es2020 --module commonjs";
     let mut tsc = node("node_modules/typescript/bin/tsc");
-    output(tsc.args(options.split(' ')).arg(folder).args(files));
+    output(tsc.args(options.split(' ')).arg(file));
 }

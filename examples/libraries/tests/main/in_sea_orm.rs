@@ -6,9 +6,9 @@ use sea_orm::entity::prelude::*;
 use sea_orm::{Database, NotSet, Set, Statement};
 use serde_json::json;
 
-use crate::{LARGEST_INT, ORDER_1, Order, TABLES, UNSIGNED, assert_fails, in_each_deploy};
-
-id_types::entity!(Customer, "cus");
+use crate::{
+    Customer, LARGEST_INT, ORDER_1, Order, TABLES, UNSIGNED, assert_fails, in_each_deploy,
+};
 
 macro_rules! entity_with_check {
     ($module:ident, $table:literal, $key:ident) => {
@@ -52,7 +52,7 @@ macro_rules! entity_with_check {
                 Ok(())
             }
 
-            /// After `check`, on PostgreSQL.
+            /// Only PostgreSQL has arrays.
             pub async fn check_arrays(database: &DatabaseConnection) -> Result<(), DbErr> {
                 let ids = vec![Key::new(-1), Key::new(7)];
                 let rows = ids

@@ -22,6 +22,7 @@ use id_types::{Numbers, Secret};
 use integration_tests::{Postgres, output};
 
 id_types::entity!(pub Order, "ord");
+id_types::entity!(pub Customer, "cus");
 
 /// The largest key of a 32-bit column.
 const LARGEST_INT: i64 = i32::MAX as i64;

@@ -15,7 +15,7 @@ macro_rules! with_utoipa {
             use id_types::{HiddenId, Id};
             use $utoipa as utoipa;
 
-            use crate::Order;
+            use crate::{Customer, Order};
 
             type OrderId = HiddenId<Order>;
 
@@ -24,7 +24,6 @@ macro_rules! with_utoipa {
                 responses((status = OK, description = "Their IDs", body = Vec<OrderId>)))]
             async fn related(Path(id): Path<OrderId>) -> Json<Vec<OrderId>> { Json(vec![id]) }
 
-            id_types::entity!(Customer, "cus");
             type PlainId = Id<Order>;
 
             #[derive(utoipa::IntoParams)]

@@ -174,8 +174,8 @@ fn python() {
 
 #[test]
 fn typescript() {
-    let (folder, program) = project("ts");
-    compile_typescript(&[&program], folder.path());
+    let (_folder, program) = project("ts");
+    compile_typescript(&program);
     check_program("node", program.with_extension("js"));
 }
 

@@ -5,9 +5,7 @@ use integration_tests::compile_typescript;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Order, SECRET, in_each_deploy};
-
-id_types::entity!(Customer, "cus");
+use crate::{Customer, Order, SECRET, in_each_deploy};
 
 // A derive sees only the alias, so two of them must not end up under one name.
 type OrderKey = HiddenId<Order>;
@@ -130,6 +128,6 @@ fn ts_rs_declares_what_serde_writes() {
              row.plain = 1;"
         );
         std::fs::write(&file, program).unwrap();
-        compile_typescript(&[&file], folder.path());
+        compile_typescript(&file);
     });
 }
